@@ -1,0 +1,1 @@
+"""Reading what users bring: the manifest, ratings, annotations and audio."""

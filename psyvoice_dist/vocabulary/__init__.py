@@ -1,0 +1,1 @@
+"""The fixed vocabulary of a study: symptoms and phonemes."""
