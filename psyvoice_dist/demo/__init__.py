@@ -1,0 +1,1 @@
+"""A synthetic cohort with known answers, for the demo, the tests and the benchmarks."""
