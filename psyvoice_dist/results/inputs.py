@@ -1,0 +1,80 @@
+"""Digests of a study's files, remembered so that only a file that has changed is read again."""
+
+import hashlib
+import json
+import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from psyvoice_dist.errors import RunError
+from psyvoice_dist.storage import Location
+
+# The coarsest clock of a common file system. A file this young could change again and keep its time.
+SETTLED_AFTER_NS = 2 * 10**9
+
+
+class Stamp(NamedTuple):
+    size: int | None
+    changed_ns: int
+
+
+def stamp(file: Location) -> Stamp:
+    info = file.info()
+    # Unlike the time of modification, this one cannot be set back by `cp -p` or an unpacked archive.
+    changed_ns = Path(file.path).stat().st_ctime_ns if file.is_local and info.is_file else info.mtime_ns
+    return Stamp(info.size, changed_ns or 0)
+
+
+def require_unchanged(file: Location, before: Stamp) -> None:
+    if stamp(file) != before:
+        raise RunError(f"{file} changed while the run was reading it. Run the same command again.")
+
+
+def file_digest(file: Location) -> str:
+    hashed = hashlib.sha256()
+    with file.open() as content:
+        while block := content.read(8 << 20):
+            hashed.update(block)
+    return hashed.hexdigest()
+
+
+class Inputs:
+    """The files of a study as they were when this was made. `memory` holds the digests of earlier runs."""
+
+    def __init__(self, files: Iterable[Location], memory: Location) -> None:
+        files = sorted(set(files))
+        self._memory = memory
+        self._settled_ns = time.time_ns() - SETTLED_AFTER_NS
+        with ThreadPoolExecutor() as threads:
+            self.stamps = dict(zip(files, threads.map(stamp, files), strict=True))
+        remembered = {}
+        with suppress(OSError, ValueError):
+            remembered = json.loads(memory.read_bytes())
+        self._digests: dict[Location, str] = {
+            file: entry["digest"]
+            for file, now in self.stamps.items()
+            if (entry := remembered.get(str(file))) and Stamp(*entry["stamp"]) == now
+        }
+        self._n_remembered = len(self._digests)
+
+    @property
+    def digests(self) -> dict[Location, str]:
+        """SHA-256 of each file that exists; reading the study reports those that do not."""
+        new = [file for file, now in self.stamps.items() if now.size is not None and file not in self._digests]
+        with ThreadPoolExecutor() as threads:
+            self._digests.update(zip(new, threads.map(file_digest, new), strict=True))
+        for file in new:
+            require_unchanged(file, self.stamps[file])
+        return self._digests
+
+    def remember(self) -> None:
+        entries = {
+            str(file): {"stamp": self.stamps[file], "digest": value}
+            for file, value in self.digests.items()
+            if self.stamps[file].changed_ns < self._settled_ns
+        }
+        if len(entries) > self._n_remembered:
+            self._memory.write_bytes(json.dumps(entries).encode())
