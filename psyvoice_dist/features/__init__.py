@@ -1,0 +1,1 @@
+"""A vector of numbers for each token: its Burg spectrum, or its MFCCs."""

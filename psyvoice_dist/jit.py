@@ -1,0 +1,99 @@
+"""Compiling kernels with Numba, once for each machine and version of the code.
+
+Numba's own cache is keyed by the source's path, which changes with every Ray job, and misses a change to
+a helper in another file. Ours is keyed by content, in the user's cache folder.
+"""
+
+import hashlib
+import inspect
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar, cast
+
+import numba
+from filelock import FileLock
+from numba.core import caching, types
+from platformdirs import user_cache_path
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# No fast-math: a kernel gives the same bits on every processor. Kernels allocate nothing, so they need no
+# reference counts.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def reads(dtype: Any, ndim: int = 1) -> Any:
+    """The type of an input array. It takes writable arrays, and read-only ones from Ray's object store."""
+    return types.Array(dtype, ndim, "C", readonly=True)
+
+
+def writes(dtype: Any, ndim: int = 1) -> Any:
+    """The type of an output or scratch array."""
+    return types.Array(dtype, ndim, "C")
+
+
+def inline(function: Callable[P, R]) -> Callable[P, R]:
+    """A part of a kernel, which only compiled code can call."""
+    return cast(Callable[P, R], numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def kernel(*signature: Any) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """An entry to compiled code with one signature, compiled or loaded when it is first called."""
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        compiled = cache(lambda: _compile(function, signature))
+        return wraps(function)(lambda *args, **kwargs: compiled()(*args, **kwargs))
+
+    return decorate
+
+
+def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
+    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    # A read-only home or a full disk costs a compilation and nothing more.
+    with suppress(OSError):
+        store = _Cache(function)
+        # Of the workers that start together, one compiles and the others load its work.
+        with FileLock(Path(store.cache_path) / f"{function.__name__}.lock"):
+            dispatcher._cache = store
+            dispatcher.compile(signature)
+    dispatcher._cache = caching.NullCache()
+    dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return dispatcher
+
+
+class _Locator(caching._CacheLocator):
+    """A folder named by all the source that a kernel can reach: its own package, this file and the lanes."""
+
+    def __init__(self, source: Path) -> None:
+        here = Path(__file__)
+        files = [here, here.with_name("lanes.py"), *sorted(source.parent.glob("*.py"))]
+        digest = hashlib.sha256(numba.__version__.encode() + b"".join(file.read_bytes() for file in files))
+        root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("psyvoice"))
+        self.folder = root / "kernels" / digest.hexdigest()[:20]
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    @classmethod
+    def from_function(cls, py_func: Callable[..., Any], py_file: str) -> "_Locator":
+        return cls(Path(inspect.getfile(py_func)))
+
+    def get_cache_path(self) -> str:
+        return str(self.folder)
+
+    def get_source_stamp(self) -> str:
+        return self.folder.name
+
+    def get_disambiguator(self) -> str:
+        return "kernel"
+
+
+class _Results(caching.CompileResultCacheImpl):
+    _locator_classes = [_Locator]  # noqa: RUF012
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _Results

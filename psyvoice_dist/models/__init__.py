@@ -1,0 +1,1 @@
+"""The regressors: our forest, and scikit-learn's for comparison."""
