@@ -1,0 +1,1 @@
+"""Which psychiatric symptoms does each phoneme of a patient's speech predict? Start at `psyvoice_dist.api`."""

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from psyvoice_dist.vocabulary.phonemes import PHONEMES
+
 MODELS = ("forest", "sklearn-forest", "svr", "knn", "kernel")
 FOREST_MODELS = ("forest", "sklearn-forest")
 FEATURES = ("ar", "mfcc")
@@ -34,3 +36,23 @@ class Settings:
     shuffles: int = 0
     kernel_tokens: int = 2000
     adapt: bool | None = None  # None: the aligner's default
+
+    @property
+    def fitted_phonemes(self) -> tuple[str, ...]:
+        return self.phonemes or PHONEMES
+
+    def tree_counts(self, model: str) -> tuple[int, ...]:
+        return tuple(sorted(self.trees)) if model in FOREST_MODELS else (0,)
+
+    @property
+    def main_cell(self) -> tuple[str, str, int]:
+        """The features, model and tree count that a sweep's main tables are for."""
+        return self.features[0], self.model[0], self.tree_counts(self.model[0])[-1]
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where to compute. It changes no result."""
+
+    address: str | None = None  # of a Ray cluster; None: the job's own, or else one on this machine
+    workers: int | None = None  # the most cores in use at once

@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,17 +30,36 @@ def stamp(file: Location) -> Stamp:
     return Stamp(info.size, changed_ns or 0)
 
 
-def require_unchanged(file: Location, before: Stamp) -> None:
-    if stamp(file) != before:
-        raise RunError(f"{file} changed while the run was reading it. Run the same command again.")
-
-
 def file_digest(file: Location) -> str:
     hashed = hashlib.sha256()
     with file.open() as content:
         while block := content.read(8 << 20):
             hashed.update(block)
     return hashed.hexdigest()
+
+
+def _changed(file: Location) -> RunError:
+    return RunError(f"{file} changed while the run was reading it. Run the same command again.")
+
+
+@cache
+def _digest_at(file: Location, _: Stamp) -> str:
+    return file_digest(file)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A file as the driver saw it."""
+
+    file: Location
+    stamp: Stamp
+    digest: str
+
+    def verify(self) -> None:
+        """Call after reading the file, so that no work is saved under the key of other content."""
+        # A node with a copy of its own sees another time, and the same content.
+        if (now := stamp(self.file)) != self.stamp and _digest_at(self.file, now) != self.digest:
+            raise _changed(self.file)
 
 
 class Inputs:
@@ -60,15 +81,21 @@ class Inputs:
         }
         self._n_remembered = len(self._digests)
 
-    @property
+    @cached_property
     def digests(self) -> dict[Location, str]:
         """SHA-256 of each file that exists; reading the study reports those that do not."""
-        new = [file for file, now in self.stamps.items() if now.size is not None and file not in self._digests]
+        new = [
+            file for file, now in self.stamps.items() if now.size is not None and file not in self._digests
+        ]
         with ThreadPoolExecutor() as threads:
             self._digests.update(zip(new, threads.map(file_digest, new), strict=True))
         for file in new:
-            require_unchanged(file, self.stamps[file])
+            if stamp(file) != self.stamps[file]:
+                raise _changed(file)
         return self._digests
+
+    def snapshot(self, file: Location) -> Snapshot:
+        return Snapshot(file, self.stamps[file], self.digests[file])
 
     def remember(self) -> None:
         entries = {

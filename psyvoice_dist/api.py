@@ -1,0 +1,131 @@
+"""The commands as Python calls.
+
+Options are keywords, named as on the command line: `run(study, out, symptoms=["B6"], min_r=0.3)`.
+A mistake in the input raises `InputError`, and a run that cannot finish `RunError`.
+
+Each call imports only what it needs, which keeps `--help` and a finished run quick.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from psyvoice_dist.errors import InputError, RunError
+from psyvoice_dist.options import parse_options
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from psyvoice_dist.storage import Location
+    from psyvoice_dist.study.check import Check
+
+__all__ = [
+    "InputError",
+    "Results",
+    "RunError",
+    "align",
+    "check",
+    "demo",
+    "grade",
+    "report",
+    "run",
+    "sweep",
+    "train",
+]
+Where = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Results:
+    """What a command wrote. It prints as the command's summary."""
+
+    location: Location
+    summary: str
+
+    def __str__(self) -> str:
+        return self.summary
+
+    def table(self, name: str) -> pa.Table:
+        """A result table by its file's stem, such as "symptoms"."""
+        from psyvoice_dist.results.tables import read_table
+
+        return read_table(self.location, name)
+
+
+def demo(out: Where, **options: object) -> Results:
+    """Synthesise 16 patients, then run the whole study on them."""
+    from psyvoice_dist.pipeline import run_demo
+
+    return _summarised(run_demo(_at(out), *parse_options("demo", options)))
+
+
+def check(study: Where, **options: object) -> Check:
+    """Show what was understood of a study, and every problem, without starting Ray."""
+    from psyvoice_dist.study.check import check_study
+
+    reading, settings, _ = parse_options("check", options)
+    return check_study(_at(study), reading, settings)
+
+
+def run(study: Where, out: Where, **options: object) -> Results:
+    """Find which symptoms each phoneme predicts."""
+    from psyvoice_dist.pipeline import run_study
+
+    return _summarised(run_study(_at(study), _at(out), *parse_options("run", options)))
+
+
+def sweep(study: Where, out: Where, **options: object) -> Results:
+    """Run the study over lists of tree counts, thresholds, models and features."""
+    from psyvoice_dist.pipeline import run_study
+
+    return _summarised(run_study(_at(study), _at(out), *parse_options("sweep", options)))
+
+
+def align(study: Where, out: Where, **options: object) -> Results:
+    """Turn transcripts into TextGrids of the patient's words and phones."""
+    from psyvoice_dist.pipeline import run_alignment
+
+    return Results(_at(out), run_alignment(_at(study), _at(out), *parse_options("align", options)))
+
+
+def report(results: Where) -> Results:
+    """Draw report.html again from the saved tables."""
+    from psyvoice_dist.pipeline import redraw_report
+
+    return Results(_at(results), f"Wrote {redraw_report(_at(results))}")
+
+
+def train(study: Where, out: Where, **options: object) -> Results:
+    """Train a model that grades new patients."""
+    from psyvoice_dist.grading import commands
+
+    reading, settings, place = parse_options("train", options)
+    card = commands.train(
+        _at(study), _at(out), reading, settings, address=place.address, workers=place.workers
+    )
+    return Results(_at(out), card)
+
+
+def grade(model: Where, recordings: Where, out: Where, **options: object) -> Results:
+    """Grade new recordings with a trained model."""
+    from psyvoice_dist.grading import commands
+
+    reading, _, place = parse_options("grade", options)
+    text = commands.grade(
+        _at(model), _at(recordings), _at(out), reading, address=place.address, workers=place.workers
+    )
+    return Results(_at(out), text)
+
+
+def _at(where: Where) -> Location:
+    from psyvoice_dist.storage import Location
+
+    return Location.of(where)
+
+
+def _summarised(folder: Location) -> Results:
+    from psyvoice_dist.results.summary import summarise
+
+    return Results(folder, summarise(folder))

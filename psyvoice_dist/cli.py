@@ -1,0 +1,85 @@
+"""The `psyvoice` command: parses, calls, prints."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from psyvoice_dist import api
+from psyvoice_dist.errors import InputError, RunError
+from psyvoice_dist.options import ACCEPTED, OPTIONS, SWEPT, flag
+
+_ARGUMENTS = {
+    "demo": ("--out",),
+    "check": ("study",),
+    "run": ("study", "--out"),
+    "sweep": ("study", "--out"),
+    "align": ("study", "--out"),
+    "report": ("results",),
+    "train": ("study", "--out"),
+    "grade": ("model", "recordings", "--out"),
+}
+_HELP = {
+    "study": "a folder or URI with recordings, their annotations and ratings",
+    "results": "the --out of a run or a sweep",
+    "model": "the --out of `train`",
+    "recordings": "a study folder, which needs no ratings",
+    "--out": "where to write: a path or a URI",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(version("psyvoice-dist"))
+        parser.exit()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="psyvoice", description="Which psychiatric symptoms does each phoneme predict?")
+    parser.add_argument(
+        "--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="show the version"
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, arguments in _ARGUMENTS.items():
+        purpose = (getattr(api, name).__doc__ or "").partition("\n")[0]
+        command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        for argument in arguments:
+            out = {"required": True, "metavar": "MODEL" if name == "train" else "DIR"}
+            details: dict[str, Any] = out if argument == "--out" else {"metavar": argument.upper()}
+            command.add_argument(argument, help=_HELP[argument], **details)
+        for key in ACCEPTED[name]:
+            option = OPTIONS[key]
+            details = {"metavar": option.example + (",…" if name == "sweep" and key in SWEPT else "")}
+            if key == "adapt":
+                details = {"action": argparse.BooleanOptionalAction}
+            elif key == "ratings":
+                details["action"] = "append"
+            command.add_argument(flag(key), help=option.help, **details)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """The exit status is 2 for a mistake in the input, and 1 for a run that could not finish."""
+    try:
+        arguments = vars(_parser().parse_args(argv))
+        command = arguments.pop("command")
+        outcome = getattr(api, command)(**arguments)
+        print(outcome, flush=True)
+        if command == "check" and outcome.problems:
+            raise InputError(outcome.problem_text)
+    except (InputError, RunError, OSError) as error:
+        print(f"psyvoice: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print(
+            "\npsyvoice: interrupted. Finished work is kept, and the same command resumes.", file=sys.stderr
+        )
+        return 130
+    return 0

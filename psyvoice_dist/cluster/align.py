@@ -1,0 +1,54 @@
+"""From transcripts to phones: a task for each recording that is not aligned yet."""
+
+from dataclasses import astuple, replace
+from importlib.metadata import version
+
+from psyvoice_dist.align.recording import Alignment, align
+from psyvoice_dist.cluster.workers import Workers
+from psyvoice_dist.digest import digest, source_digest
+from psyvoice_dist.errors import InputError
+from psyvoice_dist.results.checkpoints import Checkpoints, load, parse_bytes, save_bytes
+from psyvoice_dist.results.inputs import Inputs, Snapshot
+from psyvoice_dist.storage import Location
+from psyvoice_dist.study.records import Recording, Study
+
+
+def align_transcripts(
+    workers: Workers, study: Study, inputs: Inputs, checkpoints: Checkpoints, adapt: bool | None
+) -> tuple[Study, dict[str, Alignment]]:
+    """The study with phones for every recording, and the new alignments by their recordings' names."""
+    code = source_digest("align", "study/audio.py", "study/labels.py"), version("pocketsphinx")
+    saved: dict[str, bytes | InputError | None] = {}
+    calls = []
+    for recording in study.recordings:
+        if recording.phones is None:
+            audio = inputs.snapshot(recording.audio.file)
+            key = digest(code, audio.digest, recording.audio.channel, [*map(astuple, recording.turns)], adapt)
+            file = checkpoints.file("alignments", key)
+            saved[recording.name] = load(file, parse_bytes)
+            if saved[recording.name] is None:
+                calls.append((recording, audio, adapt, file))
+    calls.sort(key=lambda call: -call[0].audio.duration_s)
+    saved |= zip((call[0].name for call in calls), workers.map("align", _align, calls), strict=True)
+
+    if refusals := [str(outcome) for outcome in saved.values() if isinstance(outcome, InputError)]:
+        raise InputError("\n".join(refusals))
+    alignments = {name: Alignment.from_bytes(each) for name, each in saved.items() if isinstance(each, bytes)}
+    recordings = tuple(
+        replace(each, phones=found.phones, turns=(), left_out=each.left_out + found.left_out)
+        if (found := alignments.get(each.name))
+        else each
+        for each in study.recordings
+    )
+    return replace(study, recordings=recordings), alignments
+
+
+def _align(recording: Recording, audio: Snapshot, adapt: bool | None, file: Location) -> bytes | InputError:
+    """A refusal is returned, so that the other recordings finish and every refusal is told at once."""
+    try:
+        content = align(recording.audio, recording.turns, adapt=adapt).to_bytes()
+    except InputError as refusal:
+        return InputError(f"{recording.annotation}: {refusal}")
+    audio.verify()
+    save_bytes(file, content)
+    return content

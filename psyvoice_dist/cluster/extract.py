@@ -1,0 +1,155 @@
+"""From recordings to each phoneme's tokens: a task for each chunk, then a task for each phoneme."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from psyvoice_dist.arrays import Floats, Ints
+from psyvoice_dist.cluster.workers import Workers
+from psyvoice_dist.digest import digest, source_digest
+from psyvoice_dist.features.level import remove_level, speech_level_db
+from psyvoice_dist.results.checkpoints import (
+    Checkpoints,
+    load,
+    notes_of,
+    parse_notes,
+    parse_table,
+    save_table,
+)
+from psyvoice_dist.results.inputs import Inputs, Snapshot
+from psyvoice_dist.results.tokens import Tokens, column_of, matrix_of
+from psyvoice_dist.storage import Location
+from psyvoice_dist.study.records import Audio, LeftOut, Phones, Study
+from psyvoice_dist.vocabulary.phonemes import PHONEMES
+
+CHUNK_S = 300.0
+_CODE = ("features", "lanes.py", "study/audio.py", "cluster/extract.py", "results/tokens.py")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """One kind of features of a whole study, a checkpoint for each phoneme. `Tokens.read` opens one."""
+
+    key: str
+    files: dict[str, Location]
+    counts: dict[str, Ints]  # (n_recordings,) tokens of each phoneme
+    left_out: tuple[LeftOut, ...]
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    recording: int
+    audio: Audio
+    snapshot: Snapshot
+    phones: Phones
+    checkpoint: Location
+
+
+@dataclass(frozen=True)
+class _Levels:
+    """What the driver needs of a chunk: everything but the features."""
+
+    phoneme: Ints
+    power: Floats
+    duration_s: Floats
+    left_out: Counter[str]
+
+
+def extract(workers: Workers, study: Study, inputs: Inputs, checkpoints: Checkpoints, kind: str) -> Dataset:
+    """The features of every token of `study`, whose recordings must all be aligned."""
+    chunks = _cut(study, inputs, checkpoints, kind)
+    key = digest(len(study.recordings), [(chunk.recording, chunk.checkpoint.name) for chunk in chunks])
+    files = {phoneme: checkpoints.file("tokens", f"{key}-{i}.parquet") for i, phoneme in enumerate(PHONEMES)}
+    notes = {phoneme: load(file, parse_notes) for phoneme, file in files.items()}
+
+    if missing := [phoneme for phoneme in PHONEMES if notes[phoneme] is None]:
+        described = workers.scatter("extract", _describe, [(chunk, kind, study.max_hz) for chunk in chunks])
+        parts = defaultdict(list)
+        for chunk, (_, levels) in zip(chunks, described, strict=True):
+            parts[chunk.recording].append(levels)
+        levels_db = np.array([_level_db(parts[index]) for index in range(len(study.recordings))])
+        left_out = [
+            sum((part.left_out for part in parts[index]), Counter()) for index in range(len(levels_db))
+        ]
+        shared = workers.share(np.array([chunk.recording for chunk in chunks])), workers.share(levels_db)
+        tables = [table for table, _ in described]
+        # The first phoneme's file also keeps the account of what was left out.
+        accounts: dict[str, Any] = {PHONEMES[0]: left_out}
+        calls = [
+            (files[each], PHONEMES.index(each), kind, accounts.get(each), *shared, *tables)
+            for each in missing
+        ]
+        notes |= zip(missing, workers.map("gather", _gather, calls), strict=True)
+
+    return _dataset(key, files, notes, study)
+
+
+def _dataset(key: str, files: dict[str, Location], notes: Mapping[str, Any], study: Study) -> Dataset:
+    left_out = tuple(
+        LeftOut("tokens", recording.name, reason, count)
+        for recording, reasons in zip(study.recordings, notes[PHONEMES[0]]["left_out"], strict=True)
+        for reason, count in reasons.items()
+    )
+    return Dataset(key, files, {phoneme: np.array(notes[phoneme]["counts"]) for phoneme in files}, left_out)
+
+
+def _cut(study: Study, inputs: Inputs, checkpoints: Checkpoints, kind: str) -> list[_Chunk]:
+    """At least one chunk for each recording. A token belongs to the chunk in which it starts."""
+    chunks = []
+    for index, recording in enumerate(study.recordings):
+        audio, phones = recording.audio, recording.phones
+        assert phones is not None
+        source = source_digest(*_CODE), inputs.digests[audio.file], audio.channel, kind, study.max_hz
+        for rows in np.split(np.arange(len(phones)), np.flatnonzero(np.diff(phones.start_s // CHUNK_S)) + 1):
+            part = phones[rows]
+            key = digest(source, np.array([part.phoneme, part.start_s, part.end_s], float).tobytes())
+            checkpoint = checkpoints.file("chunks", f"{key}.parquet")
+            chunks.append(_Chunk(index, audio, inputs.snapshot(audio.file), part, checkpoint))
+    return chunks
+
+
+def _describe(chunk: _Chunk, kind: str, max_hz: float) -> tuple[pa.Table, _Levels]:
+    """The chunk's tokens in order of phoneme, with the recording's level still in them."""
+    table = load(chunk.checkpoint, parse_table)
+    if table is None:
+        from psyvoice_dist.features.tokens import describe  # the driver has no use for Numba
+
+        described = describe(chunk.audio, chunk.phones, kind=kind, max_hz=max_hz)
+        chunk.snapshot.verify()
+        kept = chunk.phones[described.kept]
+        columns = {"phoneme": kept.phoneme.astype(np.uint8), "start": kept.start_s, "end": kept.end_s}
+        table = pa.table(columns | {"power": described.power, "values": column_of(described.values)})
+        table = save_table(chunk.checkpoint, table.sort_by("phoneme"), described.left_out)
+    phoneme, start_s, end_s, power = (table[name].to_numpy() for name in ("phoneme", "start", "end", "power"))
+    return table.combine_chunks(), _Levels(phoneme, power, end_s - start_s, Counter(notes_of(table.schema)))
+
+
+def _level_db(parts: Sequence[_Levels]) -> float:
+    joined = (
+        np.concatenate(each)
+        for each in zip(*((p.phoneme, p.power, p.duration_s) for p in parts), strict=True)
+    )
+    return speech_level_db(*joined)
+
+
+def _gather(
+    file: Location,
+    phoneme: int,
+    kind: str,
+    left_out: object,
+    recording_of_chunk: Ints,
+    levels_db: Floats,
+    *chunks: pa.Table,
+) -> object:
+    bounds = [np.searchsorted(chunk["phoneme"].to_numpy(), [phoneme, phoneme + 1]) for chunk in chunks]
+    table = pa.concat_tables([chunk[first:last] for chunk, (first, last) in zip(chunks, bounds, strict=True)])
+    recording = np.repeat(recording_of_chunk, np.diff(bounds).ravel()).astype(np.int32)
+    values = remove_level(matrix_of(table["values"]), levels_db[recording], kind)
+    tokens = Tokens(recording, table["start"].to_numpy(), table["end"].to_numpy(), values)
+    notes = {"counts": np.bincount(recording, minlength=len(levels_db)).tolist(), "left_out": left_out}
+    save_table(file, tokens.to_table(), notes)
+    return notes

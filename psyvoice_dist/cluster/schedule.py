@@ -1,0 +1,92 @@
+"""Which fits a free actor gets next, and how many actors are worth having. Knows nothing of Ray."""
+
+import heapq
+import itertools
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from psyvoice_dist.models.block import block_cost_s
+
+# A batch is long beside the driver's millisecond for handing it out, and short enough that a lost node
+# loses little.
+SHORTEST_BATCH_S, LONGEST_BATCH_S = 0.25, 60.0
+# The work that repays starting an actor on a core that is there, and starting a machine for it.
+WORTH_AN_ACTOR_S, WORTH_A_NEW_CORE_S = 1.0, 60.0
+
+
+@dataclass(frozen=True)
+class Block:
+    """The fits of one phoneme and fold, for some columns of ratings."""
+
+    key: str  # of all that they depend on, but for the ratings and tree counts
+    features: str
+    model: str
+    phoneme: str
+    fold: int
+    n_rows: int  # for training
+    kernel_tokens: int
+    columns: tuple[int, ...]
+    tree_counts: tuple[int, ...]
+    crashes: int = 0
+
+    @cached_property
+    def cost_s(self) -> float:
+        n_trees = max(self.tree_counts)
+        return block_cost_s(self.model, self.n_rows, len(self.columns), n_trees, self.kernel_tokens)
+
+
+class Schedule:
+    """Costliest first, in batches that shrink with the work that is left, so that actors finish together.
+
+    That is guided self-scheduling (Polychronopoulos and Kuck, 1987). A block stays whole where it can,
+    since its columns share their bins and bootstrap draws.
+    """
+
+    def __init__(self, blocks: Iterable[Block]) -> None:
+        self._heap: list[tuple[float, int, Block]] = []
+        self._arrivals = itertools.count()
+        self.cost_s = 0.0
+        for block in blocks:
+            self.add(block)
+
+    def __bool__(self) -> bool:
+        return bool(self._heap)
+
+    def add(self, block: Block) -> None:
+        cost_s = block.cost_s
+        heapq.heappush(self._heap, (-cost_s, next(self._arrivals), block))
+        self.cost_s += cost_s
+
+    def _pop(self) -> Block:
+        negated_cost_s, _, block = heapq.heappop(self._heap)
+        self.cost_s += negated_cost_s
+        return block
+
+    def next_batch(self, n_actors: int) -> list[Block]:
+        """Part of a large block, or several small ones."""
+        longest_s = min(max(self.cost_s / (2 * n_actors), SHORTEST_BATCH_S), LONGEST_BATCH_S)
+        block = self._pop()
+        n_columns = math.ceil(len(block.columns) / math.ceil(block.cost_s / longest_s))
+        if n_columns < len(block.columns):
+            self.add(replace(block, columns=block.columns[n_columns:]))
+            return [replace(block, columns=block.columns[:n_columns])]
+        batch, cost_s = [block], block.cost_s
+        # A block that took an actor down goes alone, so that the blame is its own.
+        while self and not (block.crashes or self._heap[0][-1].crashes):
+            cost_s += self._heap[0][-1].cost_s
+            if cost_s > SHORTEST_BATCH_S:
+                break
+            batch.append(self._pop())
+        return batch
+
+    def actors_wanted(self, n_busy: int, n_cpus: int, *, can_grow: bool) -> int:
+        """Those that are busy included. More than `n_cpus` is a request to the autoscaler."""
+        if not self:
+            return n_busy
+        wanted = min(n_busy + math.ceil(self.cost_s / WORTH_AN_ACTOR_S), max(n_cpus, 1))
+        if can_grow:
+            # Growth by doubling keeps a cluster that cannot grow from holding thousands of requests.
+            wanted = max(wanted, min(int(self.cost_s / WORTH_A_NEW_CORE_S), 2 * n_cpus + 64))
+        return wanted

@@ -1,0 +1,128 @@
+"""A study on its way through the stages: plan, align, extract, fit, reduce."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from psyvoice_dist.cluster.extract import Dataset, extract
+from psyvoice_dist.cluster.grid import Design, grid, still_to_fit
+from psyvoice_dist.cluster.reduce import Reduced, reduce, weigh_evidence
+from psyvoice_dist.cluster.workers import Workers, ray_workers
+from psyvoice_dist.progress import say
+from psyvoice_dist.results.checkpoints import Checkpoints
+from psyvoice_dist.results.folder import OutputFolder
+from psyvoice_dist.results.inputs import Inputs
+from psyvoice_dist.results.tables import tabulate
+from psyvoice_dist.settings import Placement, Settings
+from psyvoice_dist.study.records import LeftOut, Study
+
+if TYPE_CHECKING:
+    from psyvoice_dist.align.recording import Alignment
+
+
+@dataclass(frozen=True)
+class Analysis:
+    datasets: dict[str, Dataset]  # by features
+    design: Design
+    reduced: Reduced
+    tables: dict[str, pa.Table]  # by file stem
+    effort: dict[str, float]  # of this run's fitting, without what the checkpoints held
+
+
+@dataclass
+class Session:
+    study: Study
+    inputs: Inputs
+    out: OutputFolder
+    workers: Workers
+    timings_s: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.out.checkpoints)
+
+    @contextmanager
+    def timed(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.timings_s[stage] = round(self.timings_s.get(stage, 0) + time.perf_counter() - started, 3)
+
+    def align(self, adapt: bool | None) -> "dict[str, Alignment]":
+        """Give every recording of `study` its phones. Returns the alignments that this took, by name."""
+        if all(recording.phones is not None for recording in self.study.recordings):
+            return {}
+        from psyvoice_dist.cluster.align import align_transcripts
+
+        with self.timed("align"):
+            self.study, found = align_transcripts(
+                self.workers, self.study, self.inputs, self.checkpoints, adapt
+            )
+        return found
+
+    def extract(self, features: str) -> Dataset:
+        with self.timed("extract"):
+            return extract(self.workers, self.study, self.inputs, self.checkpoints, features)
+
+    def analyse(self, settings: Settings) -> Analysis:
+        """The whole study, once it is aligned. Writes `tokens/` and `predictions/` to the folder's stage."""
+        from psyvoice_dist.cluster.fit import Pool
+        from psyvoice_dist.cluster.tasks import RayWorkers
+
+        assert isinstance(self.workers, RayWorkers)
+        ratings = self.study.ratings
+        datasets = {features: self.extract(features) for features in settings.features}
+        design = Design.of(self.study, settings)
+        blocks = list(grid(design, datasets, settings))
+        saved = self.checkpoints.saved_fits({block.key for block in blocks})
+        missing = [part for block in blocks for part in still_to_fit(block, design, saved[block.key])]
+        n_fits, n_missing = (sum(len(block.columns) for block in each) for each in (blocks, missing))
+        cost_minutes = sum(block.cost_s for block in missing) / 60
+        say(f"fit: {n_missing:,} of {n_fits:,} fits to do, about {cost_minutes:,.1f} core-minutes")
+
+        pool = Pool(self.workers, datasets, design, self.checkpoints)
+        with self.timed("fit"):
+            for block, fits in pool.run(missing) if missing else ():
+                saved[block.key].append(fits)
+        with self.timed("reduce"):
+            fitted = [(block, saved[block.key]) for block in blocks]
+            reduced = reduce(self.workers, self.study, settings, design, datasets, fitted, self.out.stage)
+        with self.timed("verdict"):
+            n_tasks = max(1, self.workers.cap or self.workers.n_cpus())
+            evidence = weigh_evidence(self.workers, reduced.means, ratings, settings, n_tasks)
+            tables = tabulate(ratings, settings, reduced.means, evidence, reduced.scores, reduced.shuffled)
+        return Analysis(datasets, design, reduced, tables, asdict(pool.effort))
+
+    def left_out(self, datasets: Mapping[str, Dataset]) -> list[LeftOut]:
+        """All that reading, aligning and extracting left out. Each kind of features loses the same tokens."""
+        own = [
+            LeftOut("tokens", recording.name, reason, count)
+            for recording in self.study.recordings
+            for reason, count in recording.left_out.items()
+        ]
+        return [*self.study.left_out, *own, *next(iter(datasets.values())).left_out]
+
+
+@contextmanager
+def open_session(
+    study: Study, inputs: Inputs, out: OutputFolder, placement: Placement | None
+) -> Iterator[Session]:
+    """Claim the folder and start Ray. With no `placement`, the work is done in this process."""
+    with out.claim(), ExitStack() as stack:
+        session = Session(study, inputs, out, Workers())
+        with session.timed("digest"):
+            inputs.remember()
+        if placement:
+            # A file of this run's own shows that a node sees this very folder, and not an old copy.
+            beacon = out.stage / ".beacon"
+            beacon.write_bytes(b"")
+            one_in_each_folder = {each.audio.file.parent: each.audio.file for each in study.recordings}
+            paths = [beacon, *list(one_in_each_folder.values())[:20]]
+            with session.timed("connect"):
+                session.workers = stack.enter_context(
+                    ray_workers(placement.address, placement.workers, paths)
+                )
+        yield session

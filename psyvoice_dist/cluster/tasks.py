@@ -1,0 +1,116 @@
+"""Plain functions as Ray tasks."""
+
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+import ray
+from ray.exceptions import NodeDiedError, RayError, RayTaskError, TaskUnschedulableError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from threadpoolctl import threadpool_limits
+
+from psyvoice_dist.cluster.workers import Calls, Workers
+from psyvoice_dist.errors import InputError, RunError
+from psyvoice_dist.progress import progress
+from psyvoice_dist.storage import Location
+
+T = TypeVar("T")
+# Of work whose process or node died. A function that raises would raise again, and is not retried.
+MAX_ATTEMPTS = 6
+POLL_S = 1.0
+
+
+@cache
+def prepare(paths: tuple[Location, ...]) -> None:
+    """Once in each worker process, so also on a node that joins late, which could write to a disk of its own."""
+    threadpool_limits(1)
+    for path in paths:
+        if not path.is_file():
+            raise InputError(
+                f"The node {socket.gethostname()} cannot see {path}. The study and --out must be at the same "
+                "path on every node, or at a URI such as s3://bucket/study."
+            )
+
+
+@ray.remote
+def call(paths: tuple[Location, ...], function: Callable[..., Any], *arguments: Any) -> Any:
+    prepare(paths)
+    return function(*arguments)
+
+
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    """Raise what a task raised, without Ray's wrapping."""
+    try:
+        yield
+    except RayError as error:
+        cause = error.cause if isinstance(error, RayTaskError) else error
+        if isinstance(cause, InputError | RunError | OSError):
+            raise cause from None
+        raise RunError(f"Work on the cluster failed with {type(cause).__name__}: {cause}") from error
+
+
+@dataclass(frozen=True)
+class RayWorkers(Workers):
+    cap: int | None
+    paths: tuple[Location, ...]
+    can_grow: bool
+
+    def n_cpus(self) -> int:
+        return int(ray.cluster_resources().get("CPU", 0))
+
+    def submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        options = {"num_cpus": 1, "max_retries": MAX_ATTEMPTS - 1, "name": function.__name__} | options
+        return call.options(**options).remote(self.paths, function, *arguments)
+
+    def check_nodes(self) -> None:
+        nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+        placed = [NodeAffinitySchedulingStrategy(node, soft=False) for node in nodes]
+        for probe in [self.submit(socket.gethostname, num_cpus=0, scheduling_strategy=at) for at in placed]:
+            try:
+                ray.get(probe)
+            except (NodeDiedError, TaskUnschedulableError):
+                continue  # a node that has just left needs to see nothing
+
+    def map(self, stage: str, function: Callable[..., T], calls: Calls) -> list[T]:
+        return [result for _, result in self._run(stage, function, calls, n_returns=1)]
+
+    def scatter(
+        self, stage: str, function: Callable[..., tuple[Any, T]], calls: Calls
+    ) -> list[tuple[Any, T]]:
+        return self._run(stage, function, calls, n_returns=2)
+
+    def share(self, value: object) -> Any:
+        return ray.put(value)
+
+    def _run(self, stage: str, function: Callable[..., Any], calls: Calls, n_returns: int) -> list[Any]:
+        """For each call, a reference to its first return value, and its last return value."""
+        results: list[Any] = [None] * len(calls)
+        running: dict[Any, tuple[int, Any]] = {}
+        waiting = list(enumerate(calls))[::-1]
+        if not calls:
+            return results
+        with progress(stage, len(calls)) as advance:
+            while waiting or running:
+                # The autoscaler sees what is pending, so ask for more than there is room for.
+                room = (self.cap or 2 * self.n_cpus() + 64) - len(running)
+                for _ in range(min(room, len(waiting))):
+                    index, arguments = waiting.pop()
+                    returned = self.submit(function, *arguments, num_returns=n_returns)
+                    first, last = returned if n_returns == 2 else (None, returned)
+                    running[last] = index, first
+                for last in finished(list(running)):
+                    index, first = running.pop(last)
+                    results[index] = first, ray.get(last)
+                    advance(1)
+        return results
+
+
+def finished(references: list[Any]) -> list[Any]:
+    """All that are ready, after waiting a moment for the first."""
+    ray.wait(references, timeout=POLL_S, fetch_local=False)
+    ready: list[Any] = ray.wait(references, num_returns=len(references), timeout=0, fetch_local=False)[0]
+    return ready

@@ -1,0 +1,131 @@
+"""Each command from its input to its published folder. A run is a sweep with one cell.
+
+Heavy imports wait until there is work to do, so that a finished run answers at once.
+"""
+
+from contextlib import suppress
+from dataclasses import asdict
+
+from psyvoice_dist.digest import digest, source_digest
+from psyvoice_dist.errors import InputError
+from psyvoice_dist.progress import say
+from psyvoice_dist.results.folder import OutputFolder
+from psyvoice_dist.results.inputs import Inputs
+from psyvoice_dist.results.record import describe_run, read_record, write_record
+from psyvoice_dist.settings import Placement, Reading, Settings
+from psyvoice_dist.storage import Location
+from psyvoice_dist.study.folder import input_files, read_study
+
+STUDY_RESULTS = "a study's results"
+
+
+def look_at(folder: Location, reading: Reading, out: OutputFolder) -> Inputs:
+    """Call before reading the study, so that a file that changes in between is noticed."""
+    return Inputs(input_files(folder, reading), out.checkpoints / "digests.json")
+
+
+def run_study(
+    folder: Location, to: Location, reading: Reading, settings: Settings, placement: Placement, note: str = ""
+) -> Location:
+    out = OutputFolder(to, STUDY_RESULTS)
+    inputs = look_at(folder, reading, out)
+
+    def key() -> str:
+        files = sorted((str(file), content) for file, content in inputs.digests.items())
+        return digest(source_digest("."), asdict(reading), asdict(settings), files, note)
+
+    if (finished := out.finished_key) and finished == key():
+        say("Nothing has changed since these results were written.")
+        with suppress(OSError):
+            inputs.remember()
+        return to
+    study = read_study(folder, reading)
+    _require_same_study(folder, to, inputs)
+
+    from psyvoice_dist.cluster.session import open_session
+    from psyvoice_dist.results.tables import write_tables
+
+    with open_session(study, inputs, out, placement) as session:
+        alignments = session.align(settings.adapt)
+        analysis = session.analyse(settings)
+        tables = analysis.tables
+        if alignments:
+            from psyvoice_dist.align.review import review_table
+
+            tables = tables | {"review": review_table(alignments, settings.seed)}
+        record = describe_run(
+            folder,
+            session.study,
+            reading,
+            settings,
+            n_tokens=int(sum(map(sum, analysis.datasets[settings.features[0]].counts.values()))),
+            left_out=session.left_out(analysis.datasets),
+            digests=inputs.digests,
+        )
+        write_tables(tables, out.stage)
+        write_record(
+            out.stage, record | {"fitting": analysis.effort, "timings_s": session.timings_s, "note": note}
+        )
+        # REPORT
+        out.publish(key())
+    return to
+
+
+def _require_same_study(folder: Location, to: Location, inputs: Inputs) -> None:
+    """A study may move, or its files may change, but another study never replaces its results."""
+    try:
+        earlier = read_record(to)
+    except InputError:
+        return
+    shares_files = not set(earlier["inputs"].values()).isdisjoint(inputs.digests.values())
+    if earlier["study"]["folder"] != str(folder) and not shares_files:
+        raise InputError(
+            f"--out {to} holds the results of another study, {earlier['study']['folder']}. Choose a new folder."
+        )
+
+
+def run_demo(to: Location, reading: Reading, settings: Settings, placement: Placement) -> Location:
+    from psyvoice_dist.demo.cohort import describe, write_cohort
+
+    out, folder = OutputFolder(to, STUDY_RESULTS), to / "study"
+    label, finished = folder / "SYNTHETIC.md", folder / ".finished"
+    if not label.is_file() and (folder.entries() or (to / "run.json").is_file()):
+        raise InputError(f"--out {to} holds something other than the demo. Choose a new or empty folder.")
+    if not finished.is_file():
+        with out.claim():
+            label.write_bytes(describe().encode())
+            write_cohort(folder)
+            finished.write_bytes(b"")
+    return run_study(folder, to, reading, settings, placement, note=describe())
+
+
+def run_alignment(
+    folder: Location, to: Location, reading: Reading, settings: Settings, placement: Placement
+) -> str:
+    from psyvoice_dist.align.review import review_table
+    from psyvoice_dist.align.textgrid import to_textgrid
+    from psyvoice_dist.cluster.session import open_session
+    from psyvoice_dist.results.tables import write_tables
+
+    out = OutputFolder(to, "alignments")
+    inputs = look_at(folder, reading, out)
+    study = read_study(folder, reading, need_ratings=False)
+    if all(recording.phones is not None for recording in study.recordings):
+        raise InputError(f"Every recording in {folder} has its phones already, so there is nothing to align.")
+    with open_session(study, inputs, out, placement) as session:
+        alignments = session.align(settings.adapt)
+        for recording in study.recordings:
+            if recording.name in alignments:
+                grid = to_textgrid(alignments[recording.name], recording.audio.duration_s)
+                (out.stage / f"{recording.name}.TextGrid").write_bytes(grid)
+        write_tables({"review": review_table(alignments, settings.seed)}, out.stage)
+        out.publish(keep_edits=True)
+    n_tokens = sum(len(alignment.phones) for alignment in alignments.values())
+    return (
+        f"Aligned {len(alignments):,} recordings, with {n_tokens:,} tokens of patient speech, into {to}.\n"
+        "review.csv lists what was left out, and a sample to check by ear."
+    )
+
+
+def redraw_report(folder: Location) -> Location:
+    raise NotImplementedError

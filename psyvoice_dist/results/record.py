@@ -1,0 +1,73 @@
+"""run.json: the settings, versions, inputs and timings that a folder's results came from."""
+
+import json
+import platform
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from typing import Any
+
+from psyvoice_dist.errors import InputError
+from psyvoice_dist.settings import Reading, Settings
+from psyvoice_dist.storage import Location
+from psyvoice_dist.study.records import LeftOut, Study
+from psyvoice_dist.vocabulary.phonemes import PAUSE, PHONEME_INDEX
+
+FORMAT = 1
+_LIBRARIES = ("numba", "numpy", "pocketsphinx", "pyarrow", "ray", "scikit-learn", "scipy", "soundfile")
+
+
+def describe_run(
+    folder: Location,
+    study: Study,
+    reading: Reading,
+    settings: Settings,
+    *,
+    n_tokens: int,
+    left_out: Sequence[LeftOut],
+    digests: Mapping[Location, str],
+) -> dict[str, Any]:
+    spoken = [each.phones for each in study.recordings if each.phones is not None]
+    speech_s = sum((each.end_s - each.start_s)[each.phoneme != PHONEME_INDEX[PAUSE]].sum() for each in spoken)
+    return {
+        "format": FORMAT,
+        "version": version("psyvoice-dist"),
+        "settings": asdict(settings),
+        # As locations, since a URI may hold a password.
+        "reading": asdict(
+            replace(reading, ratings=tuple(str(Location.of(each)) for each in reading.ratings))
+        ),
+        "study": {
+            "folder": str(folder),
+            "patients": len(set(study.ratings.patients)),
+            "visits": len(study.ratings.visits),
+            "recordings": len(study.recordings),
+            "speech_minutes": round(float(speech_s) / 60, 2),
+            "tokens": n_tokens,
+            "max_hz": study.max_hz,
+            "covariates": list(study.ratings.covariates),
+        },
+        "left_out": [asdict(each) for each in left_out],
+        "inputs": {str(file): digest for file, digest in sorted(digests.items())},
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+    }
+
+
+def write_record(folder: Location, record: Mapping[str, Any]) -> None:
+    (folder / "run.json").write_bytes(json.dumps(record, indent=1).encode())
+
+
+def read_record(folder: Location) -> dict[str, Any]:
+    file = folder / "run.json"
+    if not file.is_file():
+        raise InputError(f"{folder} has no run.json. Give the --out of a run or a sweep that has finished.")
+    try:
+        record: dict[str, Any] = json.loads(file.read_bytes())
+        newer = record["format"] > FORMAT
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{file} is damaged, or is not ours. Run the study again to rewrite it.") from error
+    if newer:
+        raise InputError(
+            f"{folder} holds results of format {record['format']}. Upgrade psyvoice to read them."
+        )
+    return record
