@@ -1,0 +1,1 @@
+"""From a recording and its transcript to the patient's phonemes."""

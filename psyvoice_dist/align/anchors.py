@@ -1,0 +1,122 @@
+"""Finding where a long transcript and its recording agree, by recognition (after Moreno and others, 1998)."""
+
+import tempfile
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from psyvoice_dist.align.acoustics import model_path
+from psyvoice_dist.align.cepstra import FRAMES_PER_S, near_speech
+from psyvoice_dist.align.words import Word
+from psyvoice_dist.arrays import Floats
+
+_RUN = 6  # words that must be heard as written, with the anchor in their middle
+_MOST_REPEATS = 100  # of a run in the transcript, beyond which it says nothing about the place
+_CHUNK = 20 * FRAMES_PER_S
+
+
+class Anchor(NamedTuple):
+    """The transcript's word number `word` is the next after `frame`, which halves a pause of `pause` frames."""
+
+    word: int
+    frame: int
+    pause: int
+
+
+class _Heard(NamedTuple):
+    name: str
+    start: int
+    stop: int
+
+
+def find_anchors(words: Sequence[Word], cepstra: Floats, frames: range) -> list[Anchor]:
+    """Anchors in the order of both the words and the frames."""
+    # The recogniser knows words by number, so that no text reaches its language model's file.
+    spoken = [index for index, word in enumerate(words) if word.pronunciations]
+    names: dict[object, str] = {}
+    written = [names.setdefault(words[index].pronunciations, f"w{len(names)}") for index in spoken]
+    if len(written) < _RUN:
+        return []
+    heard = list(
+        _recognise(written, dict(zip(written, (words[i] for i in spoken), strict=True)), cepstra, frames)
+    )
+    anchors = []
+    for in_heard, in_written in shared_runs([word.name for word in heard], written):
+        before, after = heard[in_heard + _RUN // 2 - 1], heard[in_heard + _RUN // 2]
+        first, second = spoken[in_written + _RUN // 2 - 1], spoken[in_written + _RUN // 2]
+        if second == first + 1:  # and no event lies between them
+            anchors.append(Anchor(second, (before.stop + after.start) // 2, after.start - before.stop))
+    return anchors
+
+
+def shared_runs(heard: Sequence[str], written: Sequence[str]) -> list[tuple[int, int]]:
+    """The starts of the most runs that the two share in the same order (Hunt and Szymanski, 1977)."""
+    places = defaultdict(list)
+    for at in range(len(written) - _RUN + 1):
+        places[tuple(written[at : at + _RUN])].append(at)
+    ends: list[int] = []  # the earliest place at which a chain of each length ends
+    lasts: list[int] = []  # and its last link
+    links: list[tuple[int, int, int]] = []
+    for at in range(len(heard) - _RUN + 1):
+        found = places.get(tuple(heard[at : at + _RUN]), [])
+        for place in reversed(found if len(found) <= _MOST_REPEATS else []):
+            length = bisect_left(ends, place)
+            if ends[length : length + 1] != [place]:
+                links.append((at, place, lasts[length - 1] if length else -1))
+                ends[length : length + 1], lasts[length : length + 1] = [place], [len(links) - 1]
+    chain, link = [], lasts[-1] if lasts else -1
+    while link >= 0:
+        at, place, link = links[link]
+        chain.append((at, place))
+    return chain[::-1]
+
+
+def _recognise(
+    written: list[str], words: dict[str, Word], cepstra: Floats, frames: range
+) -> Iterator[_Heard]:
+    """What PocketSphinx hears when it expects the transcript's trigrams."""
+    from pocketsphinx import Decoder, NGramModel
+    from pocketsphinx.lm import ArpaBoLM
+
+    decoder = Decoder(hmm=str(model_path("en-us")), lm=None, dict=None, loglevel="FATAL", **_SETTINGS)
+    decoder.config["cmn"] = "none"
+    decoder.reinit_feat()
+    for name, word in words.items():
+        for number, phones in enumerate(word.pronunciations, 1):
+            decoder.add_word(name if number == 1 else f"{name}({number})", " ".join(phones), update=False)
+    trigrams = ArpaBoLM(text=" ".join(written), add_start=True)
+    trigrams.compute()
+    with tempfile.TemporaryDirectory() as folder:
+        trigrams.write_file(path := str(Path(folder) / "model.arpa"))
+        decoder.add_lm("transcript", NGramModel(decoder.config, decoder.logmath, path))
+    decoder.activate_search("transcript")
+
+    for start, stop in _chunks(cepstra, frames):
+        chunk = cepstra[start:stop]
+        decoder.start_utt()
+        decoder.process_cep((chunk - chunk[near_speech(chunk)].mean(axis=0)).tobytes(), full_utt=True)
+        decoder.end_utt()
+        for segment in decoder.seg() or ():
+            if (name := segment.word.partition("(")[0]) in words:
+                yield _Heard(name, start + segment.start_frame, start + segment.end_frame + 1)
+
+
+_SETTINGS = dict(
+    fwdflat=False, bestpath=False, topn=2, ds=2, maxhmmpf=1500, beam=1e-40, wbeam=1e-25, pbeam=1e-40
+)
+
+
+def _chunks(cepstra: Floats, frames: range) -> Iterator[tuple[int, int]]:
+    """Stretches of 10 to 20 s that end at their quietest moment."""
+    start = frames.start
+    while frames.stop - start > _CHUNK:
+        earliest = start + _CHUNK // 2
+        stop = earliest + int(uniform_filter1d(cepstra[earliest : start + _CHUNK, 0], 20).argmin())
+        yield start, stop
+        start = stop
+    yield start, frames.stop

@@ -1,0 +1,55 @@
+"""Placing the words of one piece in its sound."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from psyvoice_dist.align import grammar
+from psyvoice_dist.align.acoustics import Model, score_senones
+from psyvoice_dist.align.pieces import Piece
+from psyvoice_dist.align.search import best_path
+from psyvoice_dist.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Placed:
+    """The segments that tile a piece: phones, events, pauses and other speech."""
+
+    piece: Piece
+    edges: Ints  # (n_segments + 1,), in frames from the piece's start
+    phone: Ints  # the model's number
+    word: Ints  # an index of `piece.words`, or grammar.PAUSE or grammar.OTHER
+    fit: Floats  # the log likelihood over that of the best string of phones, summed over the segment
+    senone: Ints  # (n_frames,)
+    soft: Floats
+
+
+def place(model: Model, piece: Piece, streams: Floats, margin: float) -> Placed:
+    """`streams` is (3, n_frames, 13), the piece's features.
+
+    A word may fit `margin` nats a frame worse than the best string of phones before other speech is likelier.
+    """
+    graph, rival = grammar.these_words(model, piece.words), grammar.any_phones(model)
+    senones = np.array(graph.senones)
+    # Sorted, the plain senones come first and keep their numbers, and the two made-up ones come last.
+    scored = np.union1d(senones[senones >= 0], [*model.plain.flat, grammar.ANY_SPEECH, grammar.ANY_EVENT])
+    scores = np.pad(score_senones(model, streams, scored[:-2]), ((0, 0), (0, 2)))
+    frames = np.arange(len(scores))
+
+    node, state = best_path(rival, scores, np.array(rival.senones), model.stay[rival.phone])
+    scores -= scores[frames, model.plain[node, state], None]
+    in_turn = (frames >= piece.turn.start - piece.frames.start) & (
+        frames < piece.turn.stop - piece.frames.start
+    )
+    scores[:, -2] = np.where(in_turn, -margin, -0.6 * margin)
+    noise = scores[:, model.plain[model.phones["+NSN+"]]].max(axis=1)
+    # After some seconds, other speech is a cheaper account of a sound than the event is.
+    scores[:, -1] = np.where(in_turn, np.maximum(noise - 1, -margin - 0.1), -2 * margin)
+
+    columns = np.where(senones < 0, -1, np.searchsorted(scored, senones))
+    node, state = best_path(graph, scores, columns, model.stay[graph.phone])
+    starts = np.flatnonzero(np.diff(state, prepend=1) < 0)
+    fit = np.add.reduceat(scores[frames, columns[node, state]], starts, dtype=float)
+    phone, word = np.array([graph.phone, graph.word])[:, node[starts]]
+    soft = scores[:, columns[node[starts]].ravel()]
+    return Placed(piece, np.append(starts, len(frames)), phone, word, fit, senones[node, state], soft)

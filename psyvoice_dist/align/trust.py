@@ -1,0 +1,72 @@
+"""Which placed words to believe.
+
+A word's *fit* is its log likelihood over that of the best string of phones, in nats a frame. It is near 0 for
+clear American speech, near -2 for a strong accent or a bad room, and below -4 for words that were not said.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from psyvoice_dist.align.grammar import OTHER
+from psyvoice_dist.align.placing import Placed
+from psyvoice_dist.arrays import Bools, Floats
+
+LENIENT_MARGIN = 6.0
+_MISSING_FIT, _FRAMES_A_PHONE = -5.0, 8  # stand for a word that was not found
+_SWITCH_COST = 30.0  # nats, for turning from belief to doubt or back within a sentence
+_STRANGER_COST = (
+    25.0  # for bordering on speech that the transcript lacks, with no times to vouch for the word
+)
+
+
+class Standard(NamedTuple):
+    """What is asked of a recording whose words usually fit by `usual_fit`."""
+
+    usual_fit: float
+
+    @property
+    def margin(self) -> float:
+        return float(np.clip(4 - self.usual_fit, 4, LENIENT_MARGIN))
+
+    @property
+    def least_fit(self) -> float:
+        return float(np.clip(self.usual_fit / 1.5 - 2.3, -3.6, -2))
+
+
+def word_fits(placed: Placed) -> tuple[Floats, Floats]:
+    """Each word's total fit in nats, and its frames. Events, which any sound fits, have neither."""
+    words, spoken = placed.piece.words, placed.word >= 0
+    fit = np.bincount(placed.word[spoken], placed.fit[spoken], len(words))
+    frames = np.bincount(placed.word[spoken], np.diff(placed.edges)[spoken], len(words))
+    expected = np.array([_FRAMES_A_PHONE * len(next(iter(word.pronunciations), ())) for word in words])
+    is_found = (frames > 0) & (expected > 0)
+    return np.where(is_found, fit, _MISSING_FIT * expected), np.where(is_found, frames, expected)
+
+
+def usual_fit(pieces: Sequence[Placed]) -> float:
+    """The median over the frames of all words."""
+    fit, frames = np.concatenate([np.empty((2, 0)), *map(word_fits, pieces)], axis=1)
+    fit, frames = fit[frames > 0], frames[frames > 0]
+    return float(np.quantile(fit / frames, 0.5, weights=frames, method="inverted_cdf")) if len(fit) else 0.0
+
+
+def believed(placed: Placed, standard: Standard) -> Bools:
+    """For each word, whether it lies in a stretch that fits. A word that fits by luck among wrong ones does not."""
+    fit, frames = word_fits(placed)
+    evidence = fit - standard.least_fit * frames
+    if not placed.piece.is_timed:
+        heard = placed.word[(placed.word >= 0) | (placed.word == OTHER)]
+        for word, neighbour in ((heard[1:], heard[:-1]), (heard[:-1], heard[1:])):
+            evidence[word[(neighbour == OTHER) & (word >= 0)]] -= _STRANGER_COST
+    costs = [0.0 if word.opens else _SWITCH_COST for word in placed.piece.words]
+    # The best path through two states. `lead` is how far belief is ahead of doubt after each word.
+    lead = np.zeros(len(costs) + 1)
+    for at, cost in enumerate(costs):
+        lead[at + 1] = np.clip(lead[at], -cost, cost) + evidence[at]
+    is_believed = lead >= 0
+    for at in reversed(range(len(costs))):
+        if abs(lead[at]) < costs[at]:
+            is_believed[at] = is_believed[at + 1]
+    return is_believed[1:]
