@@ -1,0 +1,77 @@
+"""Tables as CSV files that are safe to open in a spreadsheet and that read back unchanged."""
+
+import io
+import re
+from collections.abc import Mapping
+
+import pyarrow as pa
+from pyarrow import csv
+
+from psyvoice_dist.errors import InputError
+from psyvoice_dist.storage import Location
+from psyvoice_dist.vocabulary.phonemes import FILLERS
+
+# What a spreadsheet would run as a formula, and our own mark, so that taking a mark off is never in doubt.
+_NEEDS_MARK = re.compile(r"'|\s*[=+\-@]|[\t\r]")
+_FIELD = re.compile(rb'("(?:[^"]|"")*"|[^,\r\n]*)(,|\r?\n|$)')
+
+
+def write_tables(tables: Mapping[str, pa.Table], folder: Location) -> None:
+    """Write each table as `<stem>.csv`. Text is always quoted, and a missing or NaN number is empty."""
+    for stem, table in tables.items():
+        content = io.BytesIO()
+        names = [_mark(name) for name in table.column_names]
+        csv.write_csv(pa.table([_for_writing(column) for column in table.columns], names), content)
+        (folder / f"{stem}.csv").write_bytes(content.getvalue())
+
+
+def read_table(folder: Location, stem: str) -> pa.Table:
+    """A table that `write_tables` wrote. Missing text is "", and a missing number is null."""
+    file = folder / f"{stem}.csv"
+    try:
+        content = file.read_bytes()
+        options = csv.ConvertOptions(column_types=dict.fromkeys(_text_columns(content), pa.string()))
+        table = csv.read_csv(
+            pa.BufferReader(content),
+            csv.ReadOptions(use_threads=False),
+            csv.ParseOptions(newlines_in_values=True),
+            options,
+        )
+    except (FileNotFoundError, UnicodeError, pa.ArrowInvalid) as error:
+        cause = "is missing" if isinstance(error, FileNotFoundError) else "is not as it was written"
+        raise InputError(f"{file} {cause}. Run the command that made this folder again.") from None
+    names = [name.removeprefix("'") for name in table.column_names]
+    return pa.table([_after_reading(column) for column in table.columns], names)
+
+
+def _mark(text: str) -> str:
+    # A filler ends in an operator, so it is no formula, and pandas and R should see its plain name.
+    return f"'{text}" if _NEEDS_MARK.match(text) and text not in FILLERS else text
+
+
+def _for_writing(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if pa.types.is_floating(kind):
+        return pa.array(column.to_numpy(), from_pandas=True)
+    if kind in (pa.string(), pa.large_string(), pa.string_view()):
+        return pa.array([_mark(text or "") for text in column.to_pylist()], pa.string())
+    return column
+
+
+def _after_reading(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    if column.type == pa.string():
+        return pa.array([text.removeprefix("'") for text in column.to_pylist()], pa.string())
+    return pa.nulls(len(column), pa.float64()) if column.type == pa.null() else column
+
+
+def _text_columns(content: bytes) -> list[str]:
+    """The columns that the first row quotes. Arrow alone would read "007" as the number 7."""
+    rows: list[list[bytes]] = [[]]
+    for field in _FIELD.finditer(content):
+        rows[-1].append(field[1])
+        if field[2] != b",":
+            if len(rows) == 2:
+                break
+            rows.append([])
+    pairs = zip(rows[0], rows[1], strict=False)
+    return [name[1:-1].replace(b'""', b'"').decode() for name, value in pairs if value.startswith(b'"')]

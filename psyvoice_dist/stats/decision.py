@@ -1,0 +1,41 @@
+"""From the tests' p-values to a verdict on each symptom."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from psyvoice_dist.arrays import Bools, Floats
+from psyvoice_dist.stats.permutation import q_values
+from psyvoice_dist.stats.verdict import ALPHA, Finding
+
+_LEVEL = ALPHA * (1 + 1e-9)  # a q of exactly 0.05 must not miss by a rounding
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """Each is (n_symptoms,). p and q are NaN where the verdict is `not testable`."""
+
+    verdict: list[str]
+    p: Floats
+    q: Floats
+
+
+def decide(
+    findings: Sequence[Finding], p_forest: Floats | None = None, forest_confounded: Bools | None = None
+) -> Verdicts:
+    """The verdicts on the symptoms asked for, from the spectra's test and, if it was run, the forests'."""
+    p = np.array([finding.p for finding in findings])
+    confounded = np.array([finding.confounded for finding in findings], dtype=bool)
+    if p_forest is not None:
+        if forest_confounded is not None:
+            confounded |= forest_confounded & (p_forest < p)
+        # Bonferroni, for having two chances.
+        p = np.minimum(1, 2 * np.minimum(p, np.nan_to_num(p_forest, nan=1)))
+    q = q_values(p)
+    verdict = np.select(
+        [np.isnan(p), p > _LEVEL, confounded, q <= _LEVEL],
+        ["not testable", "no evidence", "confounded", "confirmed"],
+        "suggestive",
+    )
+    return Verdicts(verdict.tolist(), p, q)

@@ -1,0 +1,91 @@
+"""The forests' own test: ratings shuffled between patients are fitted as further columns."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from psyvoice_dist.arrays import Bools, Floats, Ints
+from psyvoice_dist.settings import Settings
+from psyvoice_dist.stats.design import covariates_by_row, cross, members, shuffle_within
+from psyvoice_dist.stats.folds import number_patients
+from psyvoice_dist.stats.permutation import corrected_p, z_scores
+from psyvoice_dist.stats.verdict import ALPHA
+from psyvoice_dist.study.records import Ratings
+
+# A quantity such as age is matched in bands of about this many patients.
+_BAND = 4
+
+
+@dataclass(frozen=True)
+class ForestFinding:
+    p_phoneme: Floats  # (n_phonemes,), corrected over the tested ones; NaN for the others
+    p: float
+    p_pauses: float
+
+
+def shuffled_ratings(ratings: Ratings, n: int, seed: int) -> Floats:
+    """`n` shuffles of each symptom in turn, (n_symptoms * n, n_visits).
+
+    A patient's ratings move together, to a patient who is alike in the covariates and has as many rated
+    visits. A symptom's shuffles do not depend on the other symptoms, and more shuffles extend fewer.
+    """
+    columns = np.full((len(ratings.values), n, len(ratings.patients)), np.nan)
+    for values, shuffled in zip(ratings.values, columns, strict=True):
+        visits = np.flatnonzero(np.isfinite(values))
+        if not n or not len(visits):
+            continue
+        patient = number_patients([ratings.patients[visit] for visit in visits])
+        donor = shuffle_within(_matched(ratings, visits, patient), n, np.random.default_rng([seed, 1]))
+        by_patient = np.argsort(patient, kind="stable")
+        visits, patient = visits[by_patient], patient[by_patient]
+        first = np.searchsorted(patient, np.arange(patient[-1] + 1))
+        nth = np.arange(len(visits)) - first[patient]
+        shuffled[:, visits] = values[visits[first[donor[:, patient]] + nth]]
+    return columns.reshape(-1, len(ratings.patients))
+
+
+def _matched(ratings: Ratings, visits: Ints, patient: Ints) -> Ints:
+    """Each patient's stratum. A forest adjusts for nothing, so the strata must match on everything."""
+    categories, quantities = covariates_by_row(ratings, visits, patient)
+    quantities = [quantity for quantity in quantities if len(np.unique(quantity)) > 1]
+    stratum = np.bincount(patient)
+    for level in categories:
+        stratum = cross(stratum, level)
+    for done, quantity in enumerate(quantities):
+        band = np.full(len(stratum), -1)
+        for rows in members(stratum):
+            rows = rows[np.isfinite(quantity[rows])]
+            n_bands = max(1, int((len(rows) / _BAND) ** (1 / (len(quantities) - done))))
+            band[rows[np.argsort(quantity[rows], kind="stable")]] = np.linspace(0, n_bands, len(rows), False)
+        stratum = cross(stratum, band)
+    return stratum
+
+
+def forest_test(r: Floats, tested: Bools, pause: int | None) -> ForestFinding:
+    """`r` is (1 + n_shuffles, n_phonemes), the study's row first. `pause` is the pauses' column, if fitted."""
+    z = z_scores(r)
+    p_phoneme = np.full(len(tested), np.nan)
+    p_phoneme[tested] = corrected_p(z[:, tested])
+    return ForestFinding(
+        p_phoneme,
+        float(min(p_phoneme[tested], default=math.nan)),
+        math.nan if pause is None or np.isnan(r[0, pause]) else float(corrected_p(z[:, [pause]])[0]),
+    )
+
+
+def shuffles_needed(n_symptoms: int) -> int:
+    """The fewest shuffles with which the forests' test can confirm one symptom of so many."""
+    return round(2 * n_symptoms / ALPHA) - 1
+
+
+def too_few_shuffles(ratings: Ratings, settings: Settings) -> str | None:
+    """What so few shuffles cannot show and how many could; None if they are enough, or none was asked for."""
+    n, needed = settings.shuffles, shuffles_needed(len(ratings.symptoms))
+    if n == 0 or n >= needed:
+        return None
+    if n < shuffles_needed(1):
+        limit = "cannot confirm anything"
+    else:
+        limit = f"cannot confirm a symptom unless it finds {math.ceil((needed + 1) / (n + 1))} at once"
+    return f"With --shuffles {n}, the forests' test {limit}. Use at least --shuffles {needed}."

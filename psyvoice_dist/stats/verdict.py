@@ -1,0 +1,212 @@
+"""The patient-level tests of mean spectra: between patients, and between a patient's visits."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from psyvoice_dist.arrays import Bools, Floats
+from psyvoice_dist.settings import Settings
+from psyvoice_dist.stats.design import Design, between_patients, within_patients
+from psyvoice_dist.stats.permutation import corrected_p, z_scores
+from psyvoice_dist.stats.ridge import Agreement, HeldOut, hat_factor, standardise
+from psyvoice_dist.stats.summaries import Means
+from psyvoice_dist.study.records import Ratings
+from psyvoice_dist.vocabulary.phonemes import CHART, CONSONANTS, PAUSE, PHONEMES, SELECTABLE
+
+ALPHA = 0.05
+PERMUTATIONS = 9999
+MIN_PATIENTS = 4  # three patients have six orders, which allow no p below 1/6
+CATEGORIES = {(feature, name): group for feature, groups in CHART.items() for name, group in groups.items()}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One test of one symptom. What could not be tested is absent or NaN."""
+
+    patients: int
+    obstacle: str = ""  # why the symptom is not testable
+    freedom: int = 0
+    smallest_p: float = math.nan
+    p_phoneme: dict[str, float] = field(default_factory=dict)  # corrected over phonemes, strongest first
+    p_category: dict[tuple[str, str], float] = field(default_factory=dict)  # corrected over categories
+    p_pauses: float = math.nan
+    error_pauses: float = math.nan
+    error_consonants: float = math.nan
+
+    @property
+    def p(self) -> float:
+        return min(self.p_phoneme.values(), default=math.nan)
+
+    @property
+    def confounded(self) -> bool:
+        """Whether the pauses show the effect, and at least as well as the consonants do."""
+        return self.p_pauses <= ALPHA and not self.error_pauses > self.error_consonants
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that the mean spectra say about one symptom."""
+
+    between: Finding
+    within: Finding
+
+
+def selectable(settings: Settings) -> tuple[str, ...]:
+    """The phonemes that the paper's rule can select and that the tests look at."""
+    return tuple(phoneme for phoneme in PHONEMES if phoneme in (settings.phonemes or SELECTABLE))
+
+
+def examine(
+    means: Mapping[str, Means],
+    ratings: Ratings,
+    symptoms: Sequence[int],
+    settings: Settings,
+    *,
+    permutations: int = PERMUTATIONS,
+) -> list[Evidence]:
+    """The evidence on each of `symptoms`, which index `ratings`. None depends on the others in the call."""
+    # Symptoms rated at the same visits share everything that never sees a rating.
+    alike = defaultdict(list)
+    for symptom in symptoms:
+        alike[np.isfinite(ratings.values[symptom]).tobytes()].append(symptom)
+    evidence = {}
+    for group in alike.values():
+        rated = np.isfinite(ratings.values[group[0]])
+        findings = []
+        for design in between_patients(ratings, rated), within_patients(ratings, rated):
+            test = _SpectrumTest(means, design, selectable(settings))
+            findings.append([test.run(ratings.values[s], permutations, settings.seed) for s in group])
+        evidence |= dict(zip(group, map(Evidence, *findings), strict=True))
+    return [evidence[symptom] for symptom in symptoms]
+
+
+class _SpectrumTest:
+    """One design's test, whose set-up waits for the first testable symptom.
+
+    Each phoneme has two views: as it is, and as a contrast with the same patient's typical consonant, which
+    cancels the microphone. The pauses have only the first.
+    """
+
+    def __init__(self, means: Mapping[str, Means], design: Design, candidates: Sequence[str]) -> None:
+        self._means = means
+        self._design = design
+        self._candidates = candidates
+
+    def run(self, values: Floats, permutations: int, seed: int) -> Finding:
+        design = self._design
+        if design.n_patients < MIN_PATIENTS:
+            return Finding(design.n_patients, "too few patients")
+        rating = design.ratings(values)
+        smallest_p = max(design.smallest_p(rating), 1 / (permutations + 1))
+        if obstacle := self._obstacle(rating, smallest_p):
+            return Finding(design.n_patients, obstacle, design.freedom, smallest_p)
+
+        n = len(self._phonemes)
+        z = z_scores(self._agreement.of_shuffles(rating, permutations, np.random.default_rng(seed)))
+        z_phoneme = np.maximum(z[:, :n], z[:, n : 2 * n])
+        p_phoneme = np.maximum(corrected_p(z_phoneme), smallest_p)
+        strongest_first = np.argsort(-z_phoneme[0], kind="stable")
+        categories, membership = self._categories
+        z_category = np.maximum(z_scores(z[:, :n] @ membership), z_scores(z[:, n : 2 * n] @ membership))
+        pauses, consonants = self._held_out
+        return Finding(
+            design.n_patients,
+            "",
+            design.freedom,
+            smallest_p,
+            {self._phonemes[index]: float(p_phoneme[index]) for index in strongest_first},
+            dict(zip(categories, np.maximum(corrected_p(z_category), smallest_p).tolist(), strict=True)),
+            max(float(corrected_p(z[:, -1:])[0]), smallest_p) if pauses else math.nan,
+            pauses.error(rating) if pauses else math.nan,
+            consonants.error(rating) if consonants else math.nan,
+        )
+
+    def _obstacle(self, rating: Floats, smallest_p: float) -> str:
+        spread, design = np.ptp(rating), self._design
+        if spread <= 1e-9 * np.abs(rating).max():
+            return "the rating is the same for all"
+        if design.freedom < MIN_PATIENTS - 1:
+            return "too few patients for the covariates"
+        if np.abs(design.residuals(rating[:, None])).max() < 1e-6 * spread:
+            return "the adjustment leaves no variation"
+        if smallest_p > ALPHA:
+            return "too few patients or too many ties"
+        return "" if self._phonemes else "too few patients spoke the phonemes"
+
+    def _spoken(self, phonemes: Sequence[str]) -> list[str]:
+        """Those that enough of the design's patients spoke."""
+        design = self._design
+        patient = design.patient[design.row]
+        return [
+            phoneme
+            for phoneme in phonemes
+            if phoneme in self._means
+            and len(np.unique(patient[self._means[phoneme].tokens[design.visits] > 0])) >= MIN_PATIENTS
+        ]
+
+    def _deviations(self, phoneme: str) -> tuple[Floats, Bools]:
+        """What the adjustment leaves of each row's mean, and the rows that spoke the phoneme."""
+        means = self._means[phoneme]
+        values, spoken = self._design.average(means.values, means.tokens > 0)
+        return self._design.residuals(values, spoken), spoken
+
+    @cached_property
+    def _phonemes(self) -> list[str]:
+        return self._spoken(self._candidates)
+
+    @cached_property
+    def _categories(self) -> tuple[list[tuple[str, str]], Floats]:
+        """Those with a tested consonant, and their members: (n_phonemes, n_categories)."""
+        names = [name for name, group in CATEGORIES.items() if set(group) & set(self._phonemes)]
+        membership = [[phoneme in CATEGORIES[name] for name in names] for phoneme in self._phonemes]
+        return names, np.array(membership, dtype=np.float32)
+
+    @cached_property
+    def _agreement(self) -> Agreement:
+        """Its views are the phonemes, then their contrasts, then the pauses if there are enough."""
+        typical = self._typical_consonant()
+        plain, contrasts = [], []
+        for phoneme in self._phonemes:
+            deviations, spoken = self._deviations(phoneme)
+            plain.append(_view(deviations))
+            contrasts.append(_view(self._design.residuals(deviations - typical, spoken)))
+        pauses = [_view(self._deviations(pause)[0]) for pause in self._spoken([PAUSE])]
+        return Agreement(np.stack(plain + contrasts + pauses), self._design)
+
+    def _typical_consonant(self) -> Floats:
+        """Each row's median deviation. A mean would leak one consonant's effect into every contrast."""
+        consonants = [
+            np.where(spoken[:, None], deviations, np.nan).astype(np.float32)
+            for deviations, spoken in map(self._deviations, self._spoken(CONSONANTS))
+        ]
+        if not consonants:
+            return np.zeros(1)
+        if TYPICAL == "mean":
+            return np.nan_to_num(np.nanmean(consonants, axis=0))
+        ranked = np.sort(consonants, axis=0)  # NaN goes last
+        count = np.isfinite(ranked).sum(0, keepdims=True)
+        middle = np.take_along_axis(ranked, np.concatenate([(count - 1) // 2, count // 2]), axis=0)
+        typical: Floats = np.nan_to_num(middle.mean(0))
+        return typical
+
+    @cached_property
+    def _held_out(self) -> list[HeldOut | None]:
+        """The ridges on the pauses and on all the consonants together."""
+        return [self._ridge(self._spoken(phonemes)) for phonemes in ([PAUSE], CONSONANTS)]
+
+    def _ridge(self, phonemes: Sequence[str]) -> HeldOut | None:
+        if not phonemes:
+            return None
+        side_by_side = np.hstack([standardise(self._deviations(phoneme)[0]) for phoneme in phonemes])
+        return HeldOut(side_by_side / math.sqrt(len(phonemes)), self._design)
+
+
+TYPICAL = "median"
+
+
+def _view(deviations: Floats) -> Floats:
+    return hat_factor(standardise(deviations)).astype(np.float32)
