@@ -3,13 +3,19 @@
 from math import gcd
 
 import numpy as np
-import soundfile
-from scipy.signal import resample_poly
 
 from psyvoice_dist.arrays import Floats
+from psyvoice_dist.study.decoders import Decoder, open_decoder
 from psyvoice_dist.study.records import Audio
 
 RATE_HZ = 16_000
+USABLE_SHARE = 0.8  # of the bandwidth: above it, a recorder's filter shapes the spectrum more than the voice
+_LOSSY_BLOCK_FRAMES = 2**18
+
+
+def covers(bandwidth_hz: float, max_hz: float) -> bool:
+    """Whether a recording of this bandwidth can be analysed up to `max_hz`."""
+    return max_hz <= USABLE_SHARE * bandwidth_hz
 
 
 def read_samples(audio: Audio, start: int, stop: int) -> Floats:
@@ -22,12 +28,32 @@ def read_samples(audio: Audio, start: int, stop: int) -> Floats:
     # Both rates share an instant every `down` samples of the file: cut there, past the filter's reach.
     margin = 0 if up == down else 10 // min(up, down) + 1
     first, last = start // up - margin, -(-stop // up) + margin
-    native = np.zeros((last - first) * down, np.float32)
-    skipped = max(0, -first * down)
-    with audio.file.open() as file, soundfile.SoundFile(file) as sound:
-        sound.seek(min(max(0, first * down), sound.frames))
-        frames = sound.read(max(0, len(native) - skipped), dtype="float32", always_2d=True)
-    mono = frames.mean(axis=1) if audio.channel is None else frames[:, audio.channel]
-    native[skipped : skipped + len(mono)] = mono
-    samples: Floats = native if up == down else resample_poly(native, up, down)
+    with open_decoder(audio.file) as decoder:
+        samples = _read_mono(decoder, audio.channel, first * down, last * down)
+    if up != down:
+        from scipy.signal import resample_poly
+
+        samples = resample_poly(samples, up, down)
     return samples[start - first * up : stop - first * up]
+
+
+def to_mono(frames: Floats, channel: int | None) -> Floats:
+    """One channel of (n, n_channels) frames, or their mean. A float file's NaN or infinity becomes silence."""
+    frames = frames if np.isfinite(frames).all() else np.nan_to_num(frames, posinf=0, neginf=0)
+    if channel is not None or frames.shape[1] == 1:
+        return frames[:, channel or 0]
+    mean: Floats = sum(frames.T) / np.float32(frames.shape[1])  # far quicker than a mean along the short axis
+    return mean
+
+
+def _read_mono(decoder: Decoder, channel: int | None, start: int, stop: int) -> Floats:
+    samples = np.zeros(max(0, stop - start), np.float32)
+    first, last = max(0, start), min(stop, decoder.n_frames)
+    if first >= last:
+        return samples
+    # What a lossy decoder gives depends a little on where it began, so it always begins at the same places.
+    step = _LOSSY_BLOCK_FRAMES if decoder.is_lossy else last - first
+    for block in range(first - first % step if decoder.is_lossy else first, last, step):
+        mono = to_mono(decoder.read(block, min(block + step, last)), channel)[max(0, first - block) :]
+        samples[max(block, first) - start :][: len(mono)] = mono
+    return samples

@@ -1,0 +1,95 @@
+"""Text as users write it: read from files, compared, and shown again."""
+
+import io
+import re
+import unicodedata
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from psyvoice_dist.errors import InputError
+from psyvoice_dist.storage import Location
+from psyvoice_dist.study.limits import MAX_DOCUMENT_MB
+
+_TIME = re.compile(r"(?:(?:(\d{1,3}):)?(\d{1,4}):)?([-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?)")
+
+
+def read_document(file: Location) -> bytes:
+    try:
+        _check_size(file, file.info().size or 0)
+        return file.read_bytes()
+    except OSError as error:
+        raise InputError(f"{file}: cannot be read ({error}). Check the path and its permissions.") from None
+
+
+def read_text(file: Location) -> str:
+    """The file's text, with each line ending in a line feed."""
+    from bs4.dammit import UnicodeDammit
+
+    text = UnicodeDammit(read_document(file), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise InputError(f"{file}: holds bytes that are not text. Save it again as UTF-8 text.")
+    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+
+
+@contextmanager
+def office_file(file: Location) -> Iterator[io.BytesIO]:
+    """The bytes of a DOCX or XLSX file, for a library to parse within the block."""
+    content = io.BytesIO(read_document(file))
+    try:
+        _check_size(file, sum(part.file_size for part in zipfile.ZipFile(content).infolist()))
+        yield content
+    except InputError:
+        raise
+    except Exception as error:  # damage surfaces as almost any error of zipfile, zlib or the XML parsers
+        raise InputError(
+            f"{file}: is damaged, locked by a password or not a {file.suffix} file ({error}). Save it again."
+        ) from None
+
+
+def _check_size(file: Location, n_bytes: int) -> None:
+    if n_bytes > MAX_DOCUMENT_MB * 1e6:
+        raise InputError(
+            f"{file}: holds {n_bytes / 1e6:,.0f} MB, past the limit of {MAX_DOCUMENT_MB} MB. Split it."
+        )
+
+
+def seconds(time: str, place: object) -> float:
+    """A time written as `12.5`, `12,5`, `1e-05`, `0:12.5` or `0:00:12.5`."""
+    if not (match := _TIME.fullmatch(time.strip()[:64])):
+        raise InputError(f"{place}: {quoted(time)} is not a time. Write seconds (12.5) or h:mm:ss.")
+    hours, minutes, rest = match.groups("0")
+    return 3600 * int(hours) + 60 * int(minutes) + float(rest.replace(",", "."))
+
+
+def composed(text: str) -> str:
+    """One spelling for accents, which macOS keeps apart from their letters in file names."""
+    return unicodedata.normalize("NFC", text)
+
+
+def squashed(name: str) -> str:
+    """A name without its case, spaces and punctuation, for comparing."""
+    return re.sub(r"[\W_]+", "", composed(name).casefold())
+
+
+def printable(line: str) -> str:
+    """The line with its control characters spelt out, so that it cannot steer a terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 60 else f"{text[:59]}…")
+
+
+def listing(names: Iterable[object], most: int = 10) -> str:
+    shown = [str(name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+@contextmanager
+def noting(problems: list[str]) -> Iterator[None]:
+    """Add the block's InputError to `problems` and go on, so that a user sees every problem at once."""
+    try:
+        yield
+    except InputError as error:
+        problems.append(str(error))
