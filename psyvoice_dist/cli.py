@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from psyvoice_dist import api
+from psyvoice_dist import __version__, api
 from psyvoice_dist.errors import InputError, RunError
 from psyvoice_dist.options import ACCEPTED, OPTIONS, SWEPT, flag
 
@@ -33,19 +33,9 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
 
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        from importlib.metadata import version
-
-        print(version("psyvoice-dist"))
-        parser.exit()
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="psyvoice", description="Which psychiatric symptoms does each phoneme predict?")
-    parser.add_argument(
-        "--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="show the version"
-    )
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, arguments in _ARGUMENTS.items():
         purpose = (getattr(api, name).__doc__ or "").partition("\n")[0]

@@ -40,11 +40,14 @@ def run_study(
             inputs.remember()
         return to
     study = read_study(folder, reading)
-    _require_same_study(folder, to, inputs)
+    require_same_study(folder, to, inputs)
 
     from psyvoice_dist.cluster.session import open_session
     from psyvoice_dist.results.tables import write_tables
+    from psyvoice_dist.stats.shuffles import too_few_shuffles
 
+    if warning := too_few_shuffles(settings.shuffles, len(study.ratings.symptoms)):
+        say(warning)
     with open_session(study, inputs, out, placement) as session:
         alignments = session.align(settings.adapt)
         analysis = session.analyse(settings)
@@ -71,17 +74,15 @@ def run_study(
     return to
 
 
-def _require_same_study(folder: Location, to: Location, inputs: Inputs) -> None:
+def require_same_study(folder: Location, to: Location, inputs: Inputs) -> None:
     """A study may move, or its files may change, but another study never replaces its results."""
     try:
         earlier = read_record(to)
     except InputError:
         return
     shares_files = not set(earlier["inputs"].values()).isdisjoint(inputs.digests.values())
-    if earlier["study"]["folder"] != str(folder) and not shares_files:
-        raise InputError(
-            f"--out {to} holds the results of another study, {earlier['study']['folder']}. Choose a new folder."
-        )
+    if (source := earlier["study"]["folder"]) != str(folder) and not shares_files:
+        raise InputError(f"--out {to} holds the results of another study, {source}. Choose a new folder.")
 
 
 def run_demo(to: Location, reading: Reading, settings: Settings, placement: Placement) -> Location:

@@ -25,7 +25,7 @@ POLL_S = 1.0
 
 @cache
 def prepare(paths: tuple[Location, ...]) -> None:
-    """Once in each worker process, so also on a node that joins late, which could write to a disk of its own."""
+    """Runs once in each worker, so also on a node that joins late and might write to a disk of its own."""
     threadpool_limits(1)
     for path in paths:
         if not path.is_file():

@@ -33,7 +33,7 @@ class Workers:
 
 @contextmanager
 def ray_workers(address: str | None, cap: int | None, paths: Sequence[Location]) -> "Iterator[RayWorkers]":
-    """Workers on Ray, at most `cap` at a time, once every node has shown that it sees the files in `paths`."""
+    """Workers on Ray, at most `cap` at a time, once every node has shown that it sees `paths`."""
     from psyvoice_dist.cluster.connect import connected
     from psyvoice_dist.cluster.tasks import RayWorkers, plain_failures
 

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
 
+from psyvoice_dist import __version__
 from psyvoice_dist.errors import InputError
 from psyvoice_dist.settings import Reading, Settings
 from psyvoice_dist.storage import Location
@@ -31,7 +32,7 @@ def describe_run(
     speech_s = sum((each.end_s - each.start_s)[each.phoneme != PHONEME_INDEX[PAUSE]].sum() for each in spoken)
     return {
         "format": FORMAT,
-        "version": version("psyvoice-dist"),
+        "version": __version__,
         "settings": asdict(settings),
         # As locations, since a URI may hold a password.
         "reading": asdict(

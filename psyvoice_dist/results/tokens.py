@@ -1,4 +1,4 @@
-"""The tokens of one phoneme: as arrays, as an Arrow table, and as the rows of `tokens/` and `predictions/`."""
+"""The tokens of one phoneme: as arrays, as a table, and as the rows of `tokens/` and `predictions/`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

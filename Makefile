@@ -1,0 +1,28 @@
+# Each target first installs the project into .venv, if that is missing or out of date.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint install install-tests
+
+demo: install
+	$(BIN)/psyvoice demo --out demo
+
+test: install-tests
+	$(BIN)/pytest
+
+lint: install-tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+install: .venv/installed
+install-tests: .venv/installed-tests
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-tests: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[test]'
+	touch $@

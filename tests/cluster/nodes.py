@@ -1,0 +1,95 @@
+"""A real cluster of several nodes on loopback, started with `ray start` as a lab would."""
+
+import os
+import secrets
+import signal
+import socket
+import subprocess
+from contextlib import suppress
+
+import psutil
+
+from tests.helpers import BIN, wait_until
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+class Node:
+    def __init__(self, cluster, *arguments, prefix=()):
+        log = cluster.folder / f"node-{secrets.token_hex(4)}.log"
+        command = [*prefix, BIN / "ray", "start", "--block", "--object-store-memory=200000000", *arguments]
+        ports = ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
+        with log.open("w") as file:
+            self.process = psutil.Popen([*command, *ports], env=cluster.env, stdout=file, stderr=file)
+        wait_until(lambda: "Ray runtime started" in log.read_text() or self.process.poll() is not None)
+        assert self.process.poll() is None, log.read_text()
+
+    def family(self):
+        with suppress(psutil.NoSuchProcess):
+            return [self.process, *self.process.children(recursive=True)]
+        return []
+
+    def fitters(self):
+        """The processes of the actors that are in a fit."""
+        found = []
+        for process in self.family():
+            with suppress(psutil.NoSuchProcess):
+                if "Fitter.fit" in " ".join(process.cmdline()):
+                    found.append(process)
+        return found
+
+    def kill(self):
+        """As abruptly as a spot machine goes."""
+        for process in self.family():
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(signal.SIGKILL)
+        self.process.wait()
+
+
+class Cluster:
+    """A head without cores, with token authentication, that calls nobody."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        # With this file at home, a head asks no cloud metadata service who hosts it.
+        (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        port, dashboard_port = free_port(), free_port()
+        self.address, self.dashboard = f"127.0.0.1:{port}", f"http://127.0.0.1:{dashboard_port}"
+        self.env = os.environ | {
+            "HOME": str(folder),
+            "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache")),  # noqa: PTH111
+            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+            "PYTHONUNBUFFERED": "1",
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_TMPDIR": str(folder),
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+            "RAY_health_check_initial_delay_ms": "1000",
+            "RAY_health_check_period_ms": "300",
+        }
+        self.workers = []
+        self.head = Node(
+            self, "--head", "--num-cpus=0", f"--port={port}", f"--dashboard-port={dashboard_port}"
+        )
+
+    def add_node(self, prefix=()):
+        self.workers.append(Node(self, f"--address={self.address}", "--num-cpus=1", prefix=prefix))
+        return self.workers[-1]
+
+    def remove(self, node):
+        node.kill()
+        self.workers.remove(node)
+
+    def start(self, command):
+        return subprocess.Popen(
+            command, env=self.env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+
+    def stop(self):
+        for node in (*self.workers, self.head):
+            node.kill()

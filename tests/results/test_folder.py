@@ -1,0 +1,93 @@
+import json
+
+import pytest
+
+from psyvoice_dist.errors import InputError, RunError
+from psyvoice_dist.results import inputs
+from psyvoice_dist.results.folder import OutputFolder
+from psyvoice_dist.storage import Location
+
+
+def publish(path, files, key="key", **options):
+    out = OutputFolder(Location.of(path), "results")
+    with out.claim():
+        for name, text in files.items():
+            (out.stage / name).write_bytes(text.encode())
+        out.publish(key, **options)
+
+
+def finished_key(path):
+    return OutputFolder(Location.of(path), "results").finished_key
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "run.json", "psyvoice.json"])
+def test_a_folder_that_holds_something_else_is_refused_untouched(tmp_path, name):
+    (tmp_path / name).write_text("[]")
+    for path in (tmp_path, tmp_path / name):
+        with pytest.raises(InputError, match="something other than results"):
+            publish(path, {name: "ours"})
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(name, "[]")]
+
+
+def test_a_folder_of_another_kind_or_a_newer_release_is_refused(tmp_path):
+    publish(tmp_path, {})
+    with pytest.raises(InputError, match="something other than grades"):
+        OutputFolder(Location.of(tmp_path), "grades")
+    (tmp_path / "psyvoice.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(InputError, match="newer psyvoice"):
+        finished_key(tmp_path)
+
+
+def test_publishing_replaces_our_files_and_keeps_the_users(tmp_path):
+    (tmp_path / ".DS_Store").touch()
+    publish(tmp_path, {"old.csv": "1", "edited.csv": "1"})
+    assert finished_key(tmp_path) == "key"
+    for name in ("edited.csv", "notes.txt", "new.csv"):
+        (tmp_path / name).write_text("mine")
+    assert finished_key(tmp_path) is None
+
+    publish(tmp_path, {"edited.csv": "2", "new.csv": "2"}, key="next")
+    assert finished_key(tmp_path) == "next"
+    assert {file.name: file.read_text() for file in tmp_path.glob("*.csv")} == {
+        "edited.csv": "2",
+        "new.csv": "2",
+    }
+    assert [file.read_text() for file in tmp_path.glob("set-aside/*/*")] == ["mine", "mine"]
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_corrections_can_stay_in_place(tmp_path):
+    publish(tmp_path, {"a.TextGrid": "1"})
+    (tmp_path / "a.TextGrid").write_text("corrected")
+    for _ in range(2):
+        publish(tmp_path, {"a.TextGrid": "2"}, keep_edits=True)
+        assert (tmp_path / "a.TextGrid").read_text() == "corrected"
+
+
+def test_a_write_that_fails_leaves_the_old_file(tmp_path):
+    file = Location.of(tmp_path / "table")
+    file.write_bytes(b"old")
+    with pytest.raises(KeyboardInterrupt), file.create() as sink:
+        sink.write(b"half")
+        raise KeyboardInterrupt
+    assert [(each.name, each.read_bytes()) for each in tmp_path.iterdir()] == [("table", b"old")]
+
+
+def test_only_files_that_changed_are_digested_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(inputs, "SETTLED_AFTER_NS", 0)
+    files, memory = [Location.of(tmp_path / name) for name in "ab"], Location.of(tmp_path / "memory")
+    for file in files:
+        file.write_bytes(b"first")
+    first = inputs.Inputs(files, memory)
+    first.remember()
+
+    files[1].write_bytes(b"second")
+    read, file_digest = [], inputs.file_digest
+    monkeypatch.setattr(inputs, "file_digest", lambda file: read.append(file) or file_digest(file))
+    second = inputs.Inputs(files, memory)
+    assert [second.digests[file] == first.digests[file] for file in files] == [True, False]
+    assert read == [files[1]]
+
+    first.snapshot(files[0]).verify()
+    with pytest.raises(RunError, match="changed while the run was reading it"):
+        first.snapshot(files[1]).verify()
