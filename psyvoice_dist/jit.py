@@ -9,7 +9,7 @@ import inspect
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -42,11 +42,22 @@ def inline(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def kernel(*signature: Any) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """An entry to compiled code with one signature, compiled or loaded when it is first called."""
+    """An entry to compiled code with one signature, compiled or loaded when it is first called.
+
+    A kernel that only ever takes arrays of its own module's making may leave the signature to its first call.
+    """
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
-        compiled = cache(lambda: _compile(function, signature))
-        return wraps(function)(lambda *args, **kwargs: compiled()(*args, **kwargs))
+        compiled = None
+
+        @wraps(function)
+        def call(*args: P.args, **kwargs: P.kwargs) -> R:
+            nonlocal compiled
+            if compiled is None:
+                compiled = _compile(function, signature or tuple(map(numba.typeof, args)))
+            return cast(R, compiled(*args, **kwargs))
+
+        return call
 
     return decorate
 

@@ -1,5 +1,6 @@
 """A block: the fits of one phoneme and fold, for some columns of ratings and some tree counts."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from math import log2
 
@@ -27,11 +28,40 @@ def fit_block(
     A column's predictions depend on nothing else in the block: not on the other columns, tree counts or
     held-out rows, nor on the rating of a visit without training rows.
     """
-    from psyvoice_dist.models.peers import fit_predict
-
     predictions = np.full((len(tree_counts), len(ratings), len(held)), np.nan, np.float32)
-    if len(train) and len(held):
-        predictions[:] = fit_predict(model, train, visit, ratings, held, tree_counts, seed, kernel_tokens)
+    visits, visit = np.unique(visit, return_inverse=True)
+    ratings = np.asarray(ratings, np.float64)[:, visits]
+
+    # A column with one value needs no fit, and columns with equal ratings need only one.
+    lowest, highest = (pick.reduce(ratings, axis=1, initial=np.nan) for pick in (np.fmin, np.fmax))
+    predictions[:] = lowest[:, None]
+    alike = defaultdict(list)
+    for column in np.flatnonzero(lowest < highest):
+        alike[ratings[column].tobytes()].append(column)
+    if not alike or not len(held):
+        return predictions
+    distinct = ratings[[columns[0] for columns in alike.values()]]
+
+    # Each import takes a worker longer than a small block does.
+    if model == "forest":
+        from psyvoice_dist.models import forest
+
+        fitted = forest.fit_predict(train, visit, distinct, held, tree_counts=tree_counts, seed=seed)
+    else:
+        from psyvoice_dist.models import peers
+
+        fitted = peers.fit_predict(
+            model,
+            train,
+            visit,
+            distinct,
+            held,
+            tree_counts=tree_counts,
+            seed=seed,
+            kernel_tokens=kernel_tokens,
+        )
+    for index, columns in enumerate(alike.values()):
+        predictions[:, columns] = fitted[:, [index]]
     return predictions
 
 
