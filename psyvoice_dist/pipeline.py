@@ -46,7 +46,7 @@ def run_study(
     from psyvoice_dist.results.tables import write_tables
     from psyvoice_dist.stats.shuffles import too_few_shuffles
 
-    if warning := too_few_shuffles(settings.shuffles, len(study.ratings.symptoms)):
+    if warning := too_few_shuffles(study.ratings, settings):
         say(warning)
     with open_session(study, inputs, out, placement) as session:
         alignments = session.align(settings.adapt)
