@@ -23,13 +23,13 @@ from psyvoice_dist.study.formats import (
 )
 from psyvoice_dist.study.formats.spans import Annotation, Span
 from psyvoice_dist.study.labels import fold_phones, spoken_text
+from psyvoice_dist.study.manifest import ANNOTATION_SUFFIXES
 from psyvoice_dist.study.records import Audio, Phones, Turn
 from psyvoice_dist.study.speakers import attributed, find_patient
 from psyvoice_dist.study.text import listing, quoted
 from psyvoice_dist.study.tokens import to_tokens
 from psyvoice_dist.vocabulary.phonemes import PAUSE
 
-# In order of preference, where several files beside a recording say as much.
 READERS: dict[str, Callable[[Location, Audio], Annotation]] = {
     ".textgrid": textgrid.read_textgrid,
     ".phn": segments.read_phn,
@@ -119,7 +119,7 @@ def _choose(named: Location | None, beside: Sequence[Location], audio: Audio) ->
         fed_back = ((file, read_annotation(file, audio)) for file in grids if file != named)
         return next((pair for pair in fed_back if pair[1].is_ours), (named, annotation))
     transcripts, errors = [], []
-    for file in sorted(beside, key=lambda file: list(READERS).index(file.suffix)):
+    for file in sorted(beside, key=lambda file: ANNOTATION_SUFFIXES.index(file.suffix)):
         try:
             annotation = read_annotation(file, audio)
         except InputError as error:
@@ -214,7 +214,9 @@ def _transcribed(
         turn = Turn(span.speaker, span.speaker in names, span.text)
         if not isnan(span.start_s + span.end_s):
             lag_s = clocks_s.get(span.speaker, own_clock_s) - own_clock_s
-            start_s, end_s = (min(max(round(time_s + lag_s, 9), 0.0), audio.duration_s) for time_s in span[:2])
+            start_s, end_s = (
+                min(max(round(time_s + lag_s, 9), 0.0), audio.duration_s) for time_s in span[:2]
+            )
             turn = replace(turn, start_s=start_s, end_s=max(start_s, end_s))
         turns.append(turn)
     return Speech(file, listing(sorted(names - {""})), turns=tuple(turns))

@@ -29,7 +29,7 @@ def read_samples(audio: Audio, start: int, stop: int) -> Floats:
     margin = 0 if up == down else 10 // min(up, down) + 1
     first, last = start // up - margin, -(-stop // up) + margin
     with open_decoder(audio.file) as decoder:
-        samples = _read_mono(decoder, audio.channel, first * down, last * down)
+        samples = _read_mono(decoder, audio, first * down, last * down)
     if up != down:
         from scipy.signal import resample_poly
 
@@ -46,14 +46,14 @@ def to_mono(frames: Floats, channel: int | None) -> Floats:
     return mean
 
 
-def _read_mono(decoder: Decoder, channel: int | None, start: int, stop: int) -> Floats:
+def _read_mono(decoder: Decoder, audio: Audio, start: int, stop: int) -> Floats:
     samples = np.zeros(max(0, stop - start), np.float32)
-    first, last = max(0, start), min(stop, decoder.n_frames)
+    first, last = max(0, start), min(stop, round(audio.duration_s * audio.sample_rate_hz))
     if first >= last:
         return samples
     # What a lossy decoder gives depends a little on where it began, so it always begins at the same places.
     step = _LOSSY_BLOCK_FRAMES if decoder.is_lossy else last - first
     for block in range(first - first % step if decoder.is_lossy else first, last, step):
-        mono = to_mono(decoder.read(block, min(block + step, last)), channel)[max(0, first - block) :]
+        mono = to_mono(decoder.read(block, min(block + step, last)), audio.channel)[max(0, first - block) :]
         samples[max(block, first) - start :][: len(mono)] = mono
     return samples

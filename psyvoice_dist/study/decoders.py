@@ -1,11 +1,10 @@
-"""Audio files as seekable frames: through libsndfile, or FFmpeg for the MP4 family."""
+"""Audio files as seekable frames: through libsndfile, or through FFmpeg for MP4 and MP3."""
 
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import Any, BinaryIO
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 import soundfile
@@ -16,93 +15,143 @@ from psyvoice_dist.storage import Location
 
 # A lossy frame leans on those before it (MP3's bit reservoir, AAC's overlap), so decoding starts early.
 _RUN_UP_FRAMES = 16_384
-_UNKNOWN_LENGTH = 2**31 - 2**16  # and above: what a recorder writes in a header before it knows
+_UNKNOWN_SIZE = 2**31 - 2**16  # and above: what a recorder writes in a WAV header before it knows
 
 
-@dataclass(frozen=True)
-class Decoder:
-    """`read(start, stop)` gives float32 (n, n_channels), with fewer frames only at the file's end."""
-
+class Decoder(Protocol):
     sample_rate_hz: int
-    n_frames: int
     n_channels: int
     is_lossy: bool
-    read: Callable[[int, int], Floats]
-    is_cut_short: bool = False  # the header promises more than there is
+
+    def read(self, start: int, stop: int) -> Floats:
+        """Float32 (n, n_channels), with fewer frames only at the file's end."""
+
+    def count_frames(self) -> int | None:
+        """None if the file ends before its header says."""
+
+
+def damaged(file: Location, cause: str) -> InputError:
+    return InputError(
+        f"{file}: {cause}. Copy it again from its source, convert it to WAV or FLAC, or remove it."
+    )
 
 
 @contextmanager
 def open_decoder(file: Location) -> Iterator[Decoder]:
     """Damage met within the block becomes an InputError that names the file."""
-    with ExitStack() as stack:
-        stream = stack.enter_context(file.open())
-        is_mp4 = stream.read(8)[4:] in (b"ftyp", b"moov", b"wide")
+    with file.open() as stream:
+        head = stream.read(8)
         stream.seek(0)
-        yield stack.enter_context(_mp4(file, stream) if is_mp4 else _sound_file(file, stream))
+        is_mp4 = head[4:] in (b"ftyp", b"moov", b"wide")
+        if is_mp4 or (file.suffix == ".mp3" and head[:4] not in (b"RIFF", b"fLaC", b"OggS")):
+            import av
+
+            try:
+                # The format is named, so that FFmpeg never takes a file for a playlist and fetches its items.
+                with av.open(stream, "r", "mp4" if is_mp4 else "mp3", metadata_errors="ignore") as container:
+                    yield _Ffmpeg(container, file)
+            except av.FFmpegError as error:
+                raise damaged(file, f"is damaged or cut short ({error.strerror})") from None
+        else:
+            try:
+                with closing(_Libsndfile(file, stream)) as decoder:
+                    yield decoder
+            except soundfile.LibsndfileError as error:
+                cause = error.error_string.removeprefix("Error : ").rstrip(". ")
+                raise damaged(file, f"is damaged, cut short or not audio ({cause})") from None
 
 
-def damaged(file: Location, cause: str) -> InputError:
-    return InputError(f"{file}: {cause}. Copy it again from its source, convert it to WAV or FLAC, or remove it.")
-
-
-@contextmanager
-def _sound_file(file: Location, stream: BinaryIO) -> Iterator[Decoder]:
-    try:
-        # Given a path, libsndfile reads without calling back into Python, and so without the GIL.
-        with _Sequential(os.fsencode(file.path) if file.is_local else stream) as sound:
-            is_lossy = sound.format in ("MP3", "OGG")
-
-            def read(start: int, stop: int) -> Floats:
-                first = max(0, start - is_lossy * _RUN_UP_FRAMES)
-                sound.seek(first)
-                frames: Floats = sound.read(stop - first, dtype="float32", always_2d=True)
-                return frames[start - first :]
-
-            sizes = re.search(r"(?:data|SSND) *: (\d+) \(should be (\d+)", sound.extra_info)
-            is_cut_short = bool(sizes and int(sizes[2]) + 4096 < int(sizes[1]) < _UNKNOWN_LENGTH)
-            yield Decoder(sound.samplerate, sound.frames, sound.channels, is_lossy, read, is_cut_short)
-    except soundfile.LibsndfileError as error:
-        raise damaged(file, f"is damaged, or not audio ({error.error_string.rstrip('. ')})") from None
-
-
-class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
+class _SoundFile(soundfile.SoundFile):  # type: ignore[misc]
     def seekable(self) -> bool:
-        """Otherwise soundfile seeks after every read, which is slow in FLAC and upsets MP3's decoder."""
+        """Otherwise soundfile seeks again after every read, which in FLAC costs as much as the read."""
         return False
 
 
-@contextmanager
-def _mp4(file: Location, stream: BinaryIO) -> Iterator[Decoder]:
-    import av
+class _Libsndfile:
+    def __init__(self, file: Location, stream: BinaryIO) -> None:
+        self._file, self._stream = file, stream
+        self._sound = self._open()
+        self.sample_rate_hz, self.n_channels = self._sound.samplerate, self._sound.channels
+        self.is_lossy = self._sound.format in ("OGG", "MP3")
 
-    try:
-        # The format is named, so that FFmpeg never takes a file for a playlist and fetches what it lists.
-        with av.open(stream, "r", format="mp4", metadata_errors="ignore") as container:
-            tracks = [track for track in container.streams.audio if track.codec_context]
-            if len(tracks) != 1:
-                raise InputError(f"{file}: has {len(tracks)} sound tracks. Save the patient's alone, as WAV or M4A.")
-            track: Any = tracks[0]
-            rate_hz, first_tick = track.sample_rate, track.start_time or 0
-            frames_per_tick = track.time_base * rate_hz
+    def _open(self) -> Any:
+        self._stream.seek(0)
+        # Given a path, libsndfile reads without calling back into Python, and so without the GIL.
+        return _SoundFile(os.fsencode(self._file.path) if self._file.is_local else self._stream)
 
-            def read(start: int, stop: int) -> Floats:
-                # A new codec, since AAC's noise generator outlives a seek.
-                codec: Any = av.CodecContext.create(track.codec_context.name, "r")
-                codec.extradata, codec.sample_rate = track.codec_context.extradata, rate_hz
-                codec.layout = track.layout
-                to_floats = av.AudioResampler("fltp")
-                container.seek(first_tick + int((start - _RUN_UP_FRAMES) / frames_per_tick), stream=track)
-                pieces, reached = [np.zeros((track.channels, 0), np.float32)], None
-                for frame in (frame for packet in container.demux(track) for frame in codec.decode(packet)):
-                    if reached is None:
-                        reached = round((frame.pts - first_tick) * frames_per_tick)
-                    if reached + frame.samples > start:
-                        skipped = max(0, start - reached)
-                        pieces += [part.to_ndarray()[:, skipped:] for part in to_floats.resample(frame)]
-                    if (reached := reached + frame.samples) >= stop:
-                        break
-                return np.concatenate(pieces, axis=1).T[: stop - start]
+    def close(self) -> None:
+        self._sound.close()
 
-            yield Decoder(rate_hz, round((track.duration or 0) * frames_per_tick), track.channels, True, read)
-    except (av.FFmpegError, ValueError, TypeError, ZeroDivisionError) as error:
-        raise damaged(file, f"is damaged or cut short ({getattr(error, 'strerror', error)})") from None
+    def read(self, start: int, stop: int) -> Floats:
+        first = start
+        if self.is_lossy:  # in Vorbis, only a handle's first seek lands where it should
+            self.close()
+            self._sound, first = self._open(), max(0, start - _RUN_UP_FRAMES)
+        self._sound.seek(min(first, self._sound.frames))
+        frames: Floats = self._sound.read(stop - first, dtype="float32", always_2d=True)
+        return frames[start - first :]
+
+    def count_frames(self) -> int | None:
+        n_frames: int = self._sound.frames
+        sizes = re.search(r"(?:data|SSND) *: (\d+) \(should be (\d+)", self._sound.extra_info)
+        if n_frames >= 2**62 or (sizes and int(sizes[2]) + 4096 < int(sizes[1]) < _UNKNOWN_SIZE):
+            return None
+        return n_frames if not n_frames or len(self.read(n_frames - 1, n_frames)) else None
+
+
+class _Ffmpeg:
+    """Also for MP3, where libsndfile's decoder prints an error to the terminal at almost every seek."""
+
+    is_lossy = True
+
+    def __init__(self, container: Any, file: Location) -> None:
+        tracks = [track for track in container.streams.audio if track.codec_context and track.sample_rate]
+        if len(tracks) != 1:
+            raise InputError(
+                f"{file}: has {len(tracks)} sound tracks. Save the patient's alone, as WAV or M4A."
+            )
+        self._container, self._file, self._track = container, file, tracks[0]
+        self.sample_rate_hz, self.n_channels = self._track.sample_rate, self._track.channels
+        self._first_tick = self._track.start_time or 0
+        self._frames_per_tick = self._track.time_base * self.sample_rate_hz
+
+    def _decode_from(self, start: int) -> Iterator[tuple[int, Floats]]:
+        """Each decoded piece (n, n_channels), after the position of its first frame."""
+        import av
+
+        # A new codec, since AAC's noise generator outlives a seek.
+        codec: Any = av.CodecContext.create(self._track.codec_context.name, "r")
+        codec.extradata, codec.layout = self._track.codec_context.extradata, self._track.layout
+        codec.sample_rate = self.sample_rate_hz
+        to_floats = av.AudioResampler("fltp")
+        # Near the start, the encoder's delay is trimmed, and the time stamps do not show it.
+        position = 0 if start < 2 * _RUN_UP_FRAMES else None
+        tick = (
+            0 if position == 0 else self._first_tick + int((start - _RUN_UP_FRAMES) / self._frames_per_tick)
+        )
+        self._container.seek(tick, stream=self._track)
+        for packet in self._container.demux(self._track):
+            for frame in codec.decode(packet):
+                if (frame.sample_rate, frame.layout.nb_channels) != (self.sample_rate_hz, self.n_channels):
+                    raise damaged(self._file, "changes its rate or its channels on the way")
+                if position is None:
+                    position = round(((frame.pts or 0) - self._first_tick) * self._frames_per_tick)
+                yield position, to_floats.resample(frame)[0].to_ndarray().T
+                position += frame.samples
+
+    def read(self, start: int, stop: int) -> Floats:
+        pieces: list[Floats] = [np.zeros((0, self.n_channels), np.float32)]
+        for position, piece in self._decode_from(start):
+            pieces.append(piece[max(0, start - position) : max(0, stop - position)])
+            if position + len(piece) >= stop:
+                break
+        return np.concatenate(pieces)
+
+    def count_frames(self) -> int | None:
+        stated = round((self._track.duration or 0) * self._frames_per_tick)
+        # An MP3 without a header has no start time, and its length is a guess from its first frames.
+        is_guess = self._container.format.name == "mp3" and not self._first_tick
+        found = max((position + len(piece) for position, piece in self._decode_from(stated)), default=0)
+        if is_guess or not stated:
+            return found
+        return min(found, stated) if found > stated - self.sample_rate_hz // 2 else None

@@ -8,7 +8,7 @@ import numpy as np
 from psyvoice_dist.arrays import Floats
 from psyvoice_dist.errors import InputError
 from psyvoice_dist.storage import Location
-from psyvoice_dist.study.audio import RATE_HZ, USABLE_SHARE, to_mono
+from psyvoice_dist.study.audio import RATE_HZ, to_mono
 from psyvoice_dist.study.decoders import Decoder, damaged, open_decoder
 from psyvoice_dist.study.limits import MAX_RATE_HZ, MAX_RECORDING_HOURS, MIN_RATE_HZ
 from psyvoice_dist.study.records import Audio
@@ -17,6 +17,7 @@ _WINDOWS_PER_S = 25  # a whole number of samples at every usual rate
 _WINDOWS_PER_STRETCH = 16
 _STRETCHES = 32
 _BAND_HZ = 250
+_IMAGE_HZ = 7000
 _SAME_SOUND = 0.98  # the correlation of two channels
 _SAME_RECORDING = 0.99  # the correlation of two sketches
 _SAME_LENGTH_S = 0.25  # encoders pad
@@ -38,10 +39,10 @@ def inspect_audio(file: Location, channel: int | None = None, *, mix: bool = Fal
     """`channel` counts from 0. Without it, channels that differ are refused unless `mix` allows their mean."""
     try:
         with open_decoder(file) as decoder:
-            _check_header(decoder, file, channel)
-            windows = sketched = _sample(decoder, _STRETCHES)
+            n_frames = _checked_length(decoder, file, channel)
+            windows = sketched = _sample(decoder, n_frames, _STRETCHES)
             if np.count_nonzero(np.ptp(windows[..., channel or 0], axis=1)) < 6 * _WINDOWS_PER_S:
-                windows = _sample(decoder, 8 * _STRETCHES)  # mostly muted: look closer
+                windows = _sample(decoder, n_frames, 8 * _STRETCHES)  # mostly muted: look closer
     except OSError as error:
         raise InputError(f"{file}: cannot be read ({error}). Check the path and its permissions.") from None
     if channel is None and not mix:
@@ -54,60 +55,58 @@ def inspect_audio(file: Location, channel: int | None = None, *, mix: bool = Fal
         raise InputError(f"{file}: holds only silence. Check the file, and the channel in recordings.csv.")
     peak = np.abs(live).max()
     at_peak = np.abs(live) >= 0.9995 * peak
-    clipped = np.sum(at_peak[:, 1:] & at_peak[:, :-1]) / live.size  # flat tops, at whatever gain
+    clipped = np.mean(at_peak[:, 1:] & at_peak[:, :-1], axis=1)  # flat tops, at whatever gain
     live = (live - live.mean(axis=1, keepdims=True)) / peak
     quiet, loud = np.quantile(np.mean(live**2, axis=1), [0.1, 0.95])
-    edge_hz = _edge_hz(live, rate_hz)
+    edge_hz = _edge_hz(live[clipped <= np.median(clipped)], rate_hz)  # clipping splashes into every band
 
     sketch = np.zeros(_STRETCHES * _WINDOWS_PER_STRETCH)
     instants = to_mono(sketched[:, 0], channel).astype(float)
     sketch[: len(instants)] = instants - instants.mean()
     return Inspection(
-        Audio(file, rate_hz, decoder.n_frames / rate_hz, channel),
+        Audio(file, rate_hz, n_frames / rate_hz, channel),
         decoder.n_channels,
         edge_hz,
         _bandwidth_hz(edge_hz, rate_hz),
         noise_db=float(10 * np.log10(quiet / loud)),
-        clipped=float(clipped),
+        clipped=float(clipped.mean()),
         silent=1 - len(live) / len(mono),
         sketch=(sketch / (np.linalg.norm(sketch) or 1)).astype(np.float32),
     )
 
 
-def _check_header(decoder: Decoder, file: Location, channel: int | None) -> None:
-    rate_hz, n_frames = decoder.sample_rate_hz, decoder.n_frames
+def _checked_length(decoder: Decoder, file: Location, channel: int | None) -> int:
+    rate_hz = decoder.sample_rate_hz
     if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
         raise InputError(
             f"{file}: has {rate_hz:,} samples a second. Give audio of {MIN_RATE_HZ:,} to {MAX_RATE_HZ:,}."
         )
-    if n_frames >= 2**62:  # libsndfile's way to say that it found no end
+    if channel is not None and channel >= decoder.n_channels:
+        raise InputError(
+            f"{file}: has no channel {channel + 1}, only {decoder.n_channels}. Mend its row in recordings.csv."
+        )
+    n_frames = decoder.count_frames()
+    if n_frames is None:
         raise damaged(file, "is cut short, or does not state its length")
+    if n_frames < rate_hz // _WINDOWS_PER_S:
+        raise damaged(file, "holds no sound")
     if n_frames > MAX_RECORDING_HOURS * 3600 * rate_hz:
         raise InputError(
             f"{file}: lasts {n_frames / rate_hz / 3600:.2f} hours, past the limit of {MAX_RECORDING_HOURS}. "
             "Split it, and list the parts in recordings.csv."
         )
-    if n_frames < rate_hz // _WINDOWS_PER_S:
-        raise damaged(file, "holds no sound")
-    if decoder.is_cut_short or not len(decoder.read(max(0, n_frames - rate_hz // 4), n_frames)):
-        raise damaged(file, "is cut short: it ends before its header says")
-    if channel is not None and channel >= decoder.n_channels:
-        raise InputError(
-            f"{file}: has no channel {channel + 1}, only {decoder.n_channels}. Mend its row in recordings.csv."
-        )
+    return n_frames
 
 
-def _sample(decoder: Decoder, most_stretches: int) -> Floats:
+def _sample(decoder: Decoder, n_frames: int, most_stretches: int) -> Floats:
     """(n_windows, window, n_channels), from evenly spaced stretches; a copy is sampled at the same instants."""
     window = decoder.sample_rate_hz // _WINDOWS_PER_S
     stretch = step = window * _WINDOWS_PER_STRETCH
-    while step * most_stretches < decoder.n_frames:
+    while step * most_stretches < n_frames:
         step *= 2
     if step == stretch:
-        stretch = step = decoder.n_frames
-    pieces = [
-        decoder.read(start, min(start + stretch, decoder.n_frames)) for start in range(0, decoder.n_frames, step)
-    ]
+        stretch = step = n_frames
+    pieces = [decoder.read(start, min(start + stretch, n_frames)) for start in range(0, n_frames, step)]
     frames = np.concatenate([piece[: len(piece) - len(piece) % window] for piece in pieces])
     return np.nan_to_num(frames, posinf=0, neginf=0).reshape(-1, window, decoder.n_channels)
 
@@ -137,17 +136,22 @@ def _edge_hz(windows: Floats, rate_hz: int) -> float:
     n_bands = min(power.shape[1] // bins, RATE_HZ // 2 // _BAND_HZ)
     bands = power[:, : n_bands * bins].reshape(len(power), n_bands, bins).mean(axis=2)
     speech = bands[:, 1:12].mean()
-    # Quantiles pass over the few windows in which a click or clipping splashes into every band.
+    # Quantiles pass over the few windows that hold a click.
     usual, high = np.quantile(bands, [0.5, 0.97], axis=0)
     holds_sound = (usual > 1e-4 * speech) | ((high > 2e-6 * speech) & (high > 6 * usual))
-    # One band alone may be a whine, or a resampler's image of the voice's lowest harmonics.
+    # A resampler leaves an image of a call's loudest harmonics just under 8 kHz: that counts only if sound
+    # reaches up to it. One or two bands alone may be a whine.
+    holds_sound[_IMAGE_HZ // _BAND_HZ - 2 :] = np.logical_and.accumulate(
+        holds_sound[_IMAGE_HZ // _BAND_HZ - 2 :]
+    )
     runs = np.flatnonzero(holds_sound[2:] & holds_sound[1:-1] & holds_sound[:-2]) + 3
     return float(min(rate_hz / 2, _BAND_HZ * runs[-1])) if len(runs) else 0.0
 
 
 def _bandwidth_hz(edge_hz: float, rate_hz: int) -> float:
     own_hz = min(rate_hz, RATE_HZ) / 2
-    if edge_hz >= USABLE_SHARE * own_hz:
+    # A resampler's filter lets sound run about a fifth past the old limit.
+    if edge_hz > 0.82 * own_hz:
         return own_hz
     return min(own_hz, 11_025 / 2 if edge_hz > 5000 else MIN_RATE_HZ / 2)
 
@@ -162,6 +166,8 @@ def find_copies(inspections: Sequence[Inspection]) -> Iterator[tuple[int, int]]:
         first = int(np.searchsorted(durations_s, durations_s[start] - _SAME_LENGTH_S))
         columns = np.arange(first, rows[-1] + 1)
         alike = np.abs(sketches[rows] @ sketches[first : rows[-1] + 1].T) > _SAME_RECORDING
-        alike &= (columns < rows[:, None]) & (durations_s[rows, None] - durations_s[columns] <= _SAME_LENGTH_S)
+        alike &= (columns < rows[:, None]) & (
+            durations_s[rows, None] - durations_s[columns] <= _SAME_LENGTH_S
+        )
         for row in np.flatnonzero(alike.any(axis=1)):
             yield int(order[rows[row]]), int(order[columns[alike[row].argmax()]])

@@ -19,7 +19,7 @@ _INTERVIEWER = re.compile(
     r"(?:interviewer|investigator|inv|int|examiner|clinician|doctor|dr|therapist|psychiatrist|rater|researcher)\d*"
 )
 _MOST_SPEAKERS = 100
-_WORDS_PER_MINUTE = 150
+WORDS_PER_MINUTE = 150
 
 
 def find_patient(
@@ -83,7 +83,7 @@ def _describe(speech: Sequence[Span]) -> str:
     minutes: dict[str, float] = Counter()
     for span in speech:
         length = (span.end_s - span.start_s) / 60
-        minutes[span.speaker] += len(span.text.split()) / _WORDS_PER_MINUTE if isnan(length) else length
+        minutes[span.speaker] += len(span.text.split()) / WORDS_PER_MINUTE if isnan(length) else length
     about = "about " if any(isnan(span.start_s) for span in speech) else ""
     return listing(
         f"{quoted(speaker) if speaker else 'unnamed'} ({about}{minutes[speaker]:.2f} min)"

@@ -72,11 +72,6 @@ def squashed(name: str) -> str:
     return re.sub(r"[\W_]+", "", composed(name).casefold())
 
 
-def printable(line: str) -> str:
-    """The line with its control characters spelt out, so that it cannot steer a terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
-
-
 def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else f"{text[:59]}…")
 

@@ -1,0 +1,259 @@
+"""Which files make up a study: those that `recordings.csv` lists, or else those that the folder holds."""
+
+import difflib
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+
+from psyvoice_dist.errors import InputError
+from psyvoice_dist.settings import Reading
+from psyvoice_dist.storage import Location
+from psyvoice_dist.study.limits import MAX_PATIENTS, MAX_RECORDINGS
+from psyvoice_dist.study.records import LeftOut
+from psyvoice_dist.study.tables import TABLE_SUFFIXES, Row, Table, is_missing, read_tables
+from psyvoice_dist.study.text import composed, listing, noting, quoted, squashed
+from psyvoice_dist.study.visits import visit_key
+
+# Lossless first: where a recording is there twice, the first is read.
+AUDIO_SUFFIXES = (
+    ".wav", ".flac", ".sph", ".nist", ".aiff", ".aif", ".w64", ".rf64", ".caf", ".m4a", ".mp4", ".mov", ".ogg",
+    ".opus", ".mp3",
+    # These cannot be read, and are known so that they are named and not passed over.
+    ".aac", ".amr", ".avi", ".ds2", ".dss", ".mkv", ".webm", ".wma", ".wmv",
+)  # fmt: skip
+# In order of preference, where several files beside a recording say as much.
+ANNOTATION_SUFFIXES = (
+    ".textgrid", ".phn", ".phseg", ".allp", ".lab", ".mlf", ".ctm", ".eaf", ".cha", ".stm", ".csv", ".xlsx", ".json",
+    ".tsv", ".vtt", ".srt", ".docx", ".txt", ".wrd", ".wdseg", ".rttm",
+)  # fmt: skip
+PATIENT_COLUMNS = (
+    "patient", "patientid", "participantid", "participant", "srcsubjectid", "subjectid", "subject", "recordid",
+    "studyid", "id", "subjectkey",
+)  # fmt: skip
+_AUDIO_COLUMNS = ("audio", "audiofile", "audiopath", "file", "filename", "path", "recording")
+_CHANNELS = {"left": 0, "l": 0, "a": 0, "right": 1, "r": 1, "b": 1}
+_MIXES = ("mean", "mix", "both")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A recording that has not been opened yet."""
+
+    name: str
+    patient: str
+    audio: Location
+    annotation: Location | None = None  # if the manifest names one
+    beside: tuple[Location, ...] = ()  # the annotation files that share its stem
+    visit: str = ""
+    speaker: str = ""
+    channel: int | None = None
+    mix: bool = False
+    row: Row | None = None
+
+
+@dataclass
+class Layout:
+    entries: list[Entry] = field(default_factory=list)
+    rating_files: list[Location] = field(default_factory=list)
+    manifest: Table | None = None
+    left_out: list[LeftOut] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def _is_litter(file: Location) -> bool:
+    """What macOS, Word and Excel leave beside a file."""
+    return file.name.startswith((".", "~$"))
+
+
+class _Folders:
+    """The files in any folder, which is listed once: on an object store, each look is a request."""
+
+    def __init__(self) -> None:
+        self._stems: dict[Location, dict[str, list[Location]]] = {}
+
+    def by_stem(self, folder: Location) -> dict[str, list[Location]]:
+        if folder not in self._stems:
+            stems = self._stems[folder] = defaultdict(list)
+            try:
+                entries = folder.entries() if folder.is_folder() else {}
+            except OSError as error:
+                raise InputError(f"{folder}: cannot be listed ({error}). Check its permissions.") from None
+            for file, info in entries.items():
+                if info.type.name != "Directory" and not _is_litter(file):
+                    stems[composed(file.stem).casefold()].append(file)
+        return self._stems[folder]
+
+    def files(self, folder: Location) -> list[Location]:
+        return sorted(file for files in self.by_stem(folder).values() for file in files)
+
+    def annotations(self, folder: Location, stem: str) -> list[Location]:
+        files = self.by_stem(folder).get(composed(stem).casefold(), [])
+        # Where the disk tells `p01` from `P01` and both are there, they are two patients.
+        if len({file.stem for file in files if file.suffix in AUDIO_SUFFIXES}) > 1:
+            files = [file for file in files if composed(file.stem) == composed(stem)]
+        return [file for file in files if file.suffix in ANNOTATION_SUFFIXES]
+
+    def find(self, wanted: Location, place: str) -> Location:
+        """The file, even if its name was typed on a system that ignores case."""
+        files = self.by_stem(wanted.parent).get(composed(wanted.stem).casefold(), [])
+        if alike := [file for file in files if file.suffix == wanted.suffix]:
+            return wanted if wanted in alike else alike[0]
+        names = [file.name for file in files or self.files(wanted.parent)[:200]]
+        close = difflib.get_close_matches(wanted.name, names, n=1, cutoff=0.5 if files else 0.85)
+        hint = f"Did you mean {quoted(close[0])}?" if close else "Paths start from the study folder."
+        raise InputError(f"{place}: there is no file {wanted}. {hint}")
+
+
+def find_layout(folder: Location, reading: Reading) -> Layout:
+    layout, folders = Layout(), _Folders()
+    with noting(layout.problems):
+        if not folders.by_stem(folder) and not folder.is_folder():
+            raise InputError(f"{folder}: there is no such folder. Give the folder that holds the study.")
+        tables = [file for file in folders.files(folder) if file.suffix in TABLE_SUFFIXES]
+        layout.rating_files = list(dict.fromkeys(map(Location.of, reading.ratings))) or [
+            file for file in tables if file.name.lower().startswith("ratings")
+        ]
+        manifests = [file for file in tables if file.stem.lower() == "recordings"]
+        if len(manifests) > 1:
+            raise InputError(f"{folder}: holds {listing(file.name for file in manifests)}. Keep one of them.")
+        if manifests:
+            layout.manifest = read_tables(manifests[0], _AUDIO_COLUMNS, "the columns audio and patient")[0]
+            entries = _listed(layout.manifest, folders, layout)
+        else:
+            entries = _found(folder, folders, layout)
+        if not entries and not layout.problems:
+            raise InputError(
+                f"{folder}: holds no recording. Put each patient's audio there, such as p01.wav, "
+                "or list the audio and the patients in recordings.csv."
+            )
+        _check_counts(folder, [entry.patient for entry in entries])
+        # What `psyvoice align` wrote is found under the recording's name, wherever the audio is.
+        layout.entries = [
+            replace(
+                entry, beside=tuple(dict.fromkeys([*folders.annotations(folder, entry.name), *entry.beside]))
+            )
+            for entry in _named(entries)
+        ]
+    return layout
+
+
+def _check_counts(place: Location, patients: list[str]) -> None:
+    for what, count, limit in (
+        ("patients", len(set(patients)), MAX_PATIENTS),
+        ("recordings", len(patients), MAX_RECORDINGS),
+    ):
+        if count > limit:
+            raise InputError(f"{place}: has {count:,} {what}, past the limit of {limit:,}. Split the study.")
+
+
+def _found(folder: Location, folders: _Folders, layout: Layout) -> list[Entry]:
+    by_patient = defaultdict(list)
+    for file in folders.files(folder):
+        if file.suffix in AUDIO_SUFFIXES:
+            by_patient[composed(file.stem).strip()].append(file)
+    entries = []
+    for patient, files in by_patient.items():
+        audio, *spare = sorted(files, key=lambda file: AUDIO_SUFFIXES.index(file.suffix))
+        layout.left_out += [LeftOut("files", file.name, f"{audio.name} is read instead") for file in spare]
+        entries.append(Entry(patient, patient, audio))
+    return entries
+
+
+def _listed(table: Table, folders: _Folders, layout: Layout) -> list[Entry]:
+    columns = {
+        "audio": table.column(_AUDIO_COLUMNS),
+        "patient": table.column(PATIENT_COLUMNS),
+        "annotation": table.column(["annotation", "annotationfile", "alignment", "textgrid", "transcript"]),
+        "visit": table.column(["visit", "session", "redcapeventname", "timepoint", "interviewdate"]),
+        "speaker": table.column(["speaker"]),
+        "channel": table.column(["channel"]),
+    }
+    if (patient_column := columns["patient"]) is None:
+        raise InputError(f"{table.file}: has no column named patient. Add one.")
+    _check_counts(table.file, [row.cells[patient_column] for row in table.rows])
+    entries = []
+    spellings: dict[tuple[str, str], str] = {}
+    for row in table.rows:
+        cells = {name: "" if column is None else row.cells[column] for name, column in columns.items()}
+        cells |= {name: "" for name in ("annotation", "visit", "channel") if is_missing(cells[name])}
+        place, patient = table.place(row), cells["patient"]
+        with noting(layout.problems):
+            if not (cells["audio"] and patient):
+                raise InputError(
+                    f"{place}: lacks its {'patient' if cells['audio'] else 'audio'}. Fill it in."
+                )
+            audio = folders.find(_resolve(table.file.parent, cells["audio"]), place)
+            annotation = None
+            if cells["annotation"]:
+                annotation = folders.find(_resolve(table.file.parent, cells["annotation"]), place)
+            beside = folders.annotations(audio.parent, audio.stem)
+            beside += folders.annotations(annotation.parent, annotation.stem) if annotation else []
+            visit = spellings.setdefault((patient, visit_key(cells["visit"])), cells["visit"])
+            mix = cells["channel"].lower() in _MIXES
+            channel = None if mix else _channel(cells["channel"], place)
+            entries.append(
+                Entry(
+                    audio.stem,
+                    patient,
+                    audio,
+                    annotation,
+                    tuple(beside),
+                    visit,
+                    cells["speaker"],
+                    channel,
+                    mix,
+                    row,
+                )
+            )
+    by_case = defaultdict(set)
+    for entry in entries:
+        by_case[entry.patient.casefold()].add(entry.patient)
+    layout.problems += [
+        f"{table.file}: the patients {listing(map(quoted, sorted(names)))} differ only in case, and one person "
+        "under two ids would leak across folds. Spell them alike, or clearly apart."
+        for names in by_case.values()
+        if len(names) > 1
+    ]
+    return entries
+
+
+def _resolve(folder: Location, path: str) -> Location:
+    path = path.replace("\\", "/")
+    bucket = f"{folder.scheme}://{folder.path.partition('/')[0]}/"
+    if not folder.is_local and path.startswith(bucket):  # reached as the study is, with its endpoint
+        return replace(folder, path=path.partition("://")[2])
+    return Location.of(path) if "://" in path or path.startswith(("/", "~/")) else folder / path
+
+
+def _channel(cell: str, place: str) -> int | None:
+    if number := re.fullmatch(r"0?([1-9]\d?)(?:[.,]0*)?", cell):
+        return int(number[1]) - 1
+    if cell and cell.lower() not in _CHANNELS:
+        raise InputError(f"{place}: {quoted(cell)} is no channel. Write 1 or left, 2 or right, or mean.")
+    return _CHANNELS.get(cell.lower())
+
+
+def _named(entries: list[Entry]) -> list[Entry]:
+    """Each name is the audio's stem if no other has it, and can serve as a file name on any disk."""
+    stems = Counter(composed(entry.name).casefold() for entry in entries)
+    taken = {stem for stem, count in stems.items() if count == 1}
+    n_tries = Counter[str]()
+    named = []
+    for entry in entries:
+        name = composed(entry.name)
+        if stems[name.casefold()] > 1:
+            parts = dict.fromkeys(filter(None, [entry.patient, entry.visit, name]))
+            name = base = re.sub(r"[^\w-]+", "_", "_".join(parts))[:60]
+            while name.casefold() in taken:
+                n_tries[base] += 1
+                name = f"{base}_{n_tries[base] + 1}"
+            taken.add(name.casefold())
+        named.append(replace(entry, name=name))
+    return named
+
+
+def near_key(patient: str) -> str:
+    """Equal for ids that a spreadsheet or a habit may have changed: `007`, `7` and `sub-7`."""
+    return re.sub(
+        r"^(?:subject|sub|patient|p)(?=\d)|(?<!\d)0+(?=\d)", "", squashed(patient.removesuffix(".0"))
+    )

@@ -1,0 +1,230 @@
+"""One table of ratings: whose each row is, and what its cells are worth."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from functools import cached_property
+from math import nan
+
+import numpy as np
+
+from psyvoice_dist.arrays import Floats
+from psyvoice_dist.errors import InputError
+from psyvoice_dist.study.columns import match_columns
+from psyvoice_dist.study.covariates import COVARIATE_COLUMNS
+from psyvoice_dist.study.manifest import PATIENT_COLUMNS
+from psyvoice_dist.study.tables import Row, Table, is_missing
+from psyvoice_dist.study.text import listing, quoted, squashed
+from psyvoice_dist.study.visits import dates, same_day, visit_key
+from psyvoice_dist.vocabulary.symptoms import PARTS, SYMPTOMS, Symptom
+
+_DATE_COLUMNS = ("interviewdate", "visitdate", "date")
+_VISIT_COLUMNS = (
+    "visit",
+    "redcapeventname",
+    "eventname",
+    "session",
+    "sessionid",
+    "timepoint",
+    *_DATE_COLUMNS,
+)
+_FOOTERS = ("total", "totals", "mean", "average", "sum", "sd", "median")
+_CODES = (999, -999, -9999)
+
+
+class RatingTable:
+    """`visits[patient][key]` holds the indices of a visit's rows: several only in REDCap's exports."""
+
+    def __init__(
+        self, table: Table, patients: Collection[str], visits: Collection[str], problems: list[str]
+    ) -> None:
+        """`patients` and `visits` are the recordings'. They decide among columns that could each be the key."""
+        self.table, self.file, self._problems = table, table.file, problems
+        self.matches = match_columns(table.header, table.file.name)
+        self._is_redcap = any(
+            squashed(name).startswith(("redcap", "eventname", "repeatinstr")) for name in table.header
+        )
+        self._values: dict[int, Floats] = {}
+
+        by_case = {patient.casefold(): patient for patient in patients}
+        id_columns = (
+            [table.column(["patient"])] if table.columns(["patient"]) else table.columns(PATIENT_COLUMNS)
+        )
+        ids = max(
+            (self._ids(column) for column in id_columns if column is not None),
+            key=lambda ids: len({name.casefold() for name in ids} & by_case.keys()),
+        )
+        keys, days = (
+            {visit_key(visit) for visit in visits},
+            {day for visit in visits for day in dates(visit) if day},
+        )
+        self.visit_column = max(
+            table.columns(_VISIT_COLUMNS),
+            key=lambda column: sum(
+                visit_key(label) in keys or not days.isdisjoint(dates(label))
+                for label in set(self._cells(column)) - {""}
+            ),
+            default=None,
+        )
+
+        self.visits: dict[str, dict[str, list[int]]] = defaultdict(dict)
+        spelt = set(ids)
+        for index, (row, name) in enumerate(zip(table.rows, ids, strict=True)):
+            # The Data Archive puts a row of descriptions under the header; people put notes and means below.
+            is_remark = sum(map(bool, row.cells)) == 1 or any(
+                cell.startswith("The NDAR Global") for cell in row.cells
+            )
+            if name not in patients and (
+                is_remark or squashed(name or next(filter(None, row.cells))) in _FOOTERS
+            ):
+                continue
+            if not name:
+                problems.append(f"{table.place(row)}: has no patient. Fill in the id, or delete the row.")
+                continue
+            match = by_case.get(name.casefold(), name)
+            patient = name if name in patients or match in spelt else match
+            self.visits[patient].setdefault(visit_key(self.label([index])), []).append(index)
+        self.visits = dict(self.visits)
+        self._check_repeats()
+
+    def _cells(self, column: int) -> list[str]:
+        return [row.cells[column] for row in self.table.rows]
+
+    def _ids(self, column: int) -> list[str]:
+        if not self._is_redcap:
+            return self._cells(column)
+        # REDCap starts each row with its record, and gives any other id only in the row of that form.
+        of_record = {row.cells[0]: row.cells[column] for row in self.table.rows if row.cells[column]}
+        return [row.cells[column] or of_record.get(row.cells[0], "") for row in self.table.rows]
+
+    def _check_repeats(self) -> None:
+        for patient, visits in self.visits.items():
+            for indices in visits.values():
+                if len(indices) > 1 and not self._is_redcap:
+                    self._problems.append(
+                        f"{self.file}, rows {self._numbers(indices)}: patient {quoted(patient)} is there more than "
+                        "once. Keep one row, or tell the rows apart in a column named visit."
+                    )
+
+    def _numbers(self, indices: list[int]) -> str:
+        return listing(self.table.rows[index].number for index in indices)
+
+    def rows(self, indices: list[int]) -> list[Row]:
+        return [self.table.rows[index] for index in indices]
+
+    def label(self, indices: list[int]) -> str:
+        cell = "" if self.visit_column is None else self.table.rows[indices[0]].cells[self.visit_column]
+        return "" if is_missing(cell) else cell
+
+    def date(self, indices: list[int]) -> str:
+        """The visit's date as the table writes it, or ""; in ISO's form where the Data Archive's rule holds."""
+        cells = [
+            row.cells[column] for column in self.table.columns(_DATE_COLUMNS) for row in self.rows(indices)
+        ]
+        cell = next((cell for cell in cells if any(dates(cell))), "")
+        return str(dates(cell)[0]) if cell and self._has_month_first else cell
+
+    @cached_property
+    def _has_month_first(self) -> bool:
+        cells = [cell for column in self.table.columns(_DATE_COLUMNS) for cell in self._cells(column)]
+        is_archive = bool(self.table.columns(["interviewdate"]))
+        return is_archive and all(dates(cell)[0] or not dates(cell)[1] for cell in cells)
+
+    def find(self, patient: str, visit: str) -> list[int]:
+        visits = self.visits.get(patient, {})
+        by_day = [indices for indices in visits.values() if same_day(self.label(indices), visit)]
+        return visits.get(visit_key(visit)) or (by_day[0] if len(by_day) == 1 else [])
+
+    @cached_property
+    def measures(self) -> list[int]:
+        """The columns that can hold a rating: neither keys, nor covariates, nor REDCap's own."""
+        known = {
+            *PATIENT_COLUMNS,
+            *_VISIT_COLUMNS,
+            *(name for names in COVARIATE_COLUMNS.values() for name in names),
+        }
+        return [
+            column
+            for column, name in enumerate(map(squashed, self.table.header))
+            if name and name not in known and not name.startswith("redcap") and not name.endswith("complete")
+        ]
+
+    def holds_numbers(self, indices: list[int], columns: Collection[int]) -> bool:
+        return any(
+            self.table.number(row.cells[column]) is not None
+            for row in self.rows(indices)
+            for column in columns
+        )
+
+    def rating(self, column: int, symptom: Symptom, indices: list[int]) -> float:
+        """One visit's rating, from the one of its rows that has it; NaN if none does."""
+        if column not in self._values:
+            self._values[column] = self._read_column(column, symptom)
+        found = {value for index in indices if (value := float(self._values[column][index])) == value}
+        if len(found) > 1 and self._is_redcap:
+            self._problems.append(
+                f"{self.file}, rows {self._numbers(indices)}, column {quoted(self.table.header[column])}: one visit "
+                f"has the ratings {listing(f'{value:g}' for value in sorted(found))}. Keep one."
+            )
+        return min(found, default=nan)
+
+    def _read_column(self, column: int, symptom: Symptom) -> Floats:
+        cells = self._cells(column)
+        used = sorted(
+            index for visits in self.visits.values() for indices in visits.values() for index in indices
+        )
+        worth = {cell: self._worth(cell, symptom) for cell in {cells[index] for index in used}}
+        if not symptom.scale:
+            # The usual codes are numbers like any other here, unless they stand far from all the rest.
+            largest = max(
+                (abs(value) for value in worth.values() if value and value == value and value not in _CODES),
+                default=999,
+            )
+            worth |= {
+                cell: None
+                for cell, value in worth.items()
+                if value in _CODES and 10 * largest < abs(value or 0)
+            }
+        if bad := [index for index in used if worth[cells[index]] is None]:
+            found = listing(f"{quoted(cells[index])} in row {self.table.rows[index].number}" for index in bad)
+            expected = (
+                f"{symptom.code} ({symptom.name}) runs from {symptom.lowest:g} to {symptom.highest:g}"
+                if symptom.scale
+                else "A rating is a plain number, with no mark between thousands and no code for a missing one"
+            )
+            self._problems.append(
+                f"{self.file}, column {quoted(self.table.header[column])}: {found}. {expected}. "
+                "Correct it, or leave the cell empty."
+            )
+        return np.array([worth.get(cell) for cell in cells], float)
+
+    def _worth(self, cell: str, symptom: Symptom) -> float | None:
+        """NaN for a missing rating, and None for an impossible one."""
+        value = nan if is_missing(cell) else self.table.number(cell)
+        if value is None or symptom.lowest is None or symptom.highest is None:
+            return value
+        if (
+            value != value
+            or value == 999
+            or (value < 0 and value.is_integer())
+            or value == 0 < symptom.lowest
+        ):
+            return nan
+        return value if symptom.lowest <= value <= symptom.highest else None
+
+    def check_zero_based(self, scale: str) -> None:
+        """Read as 1 to 7, a table scored 0 to 6 would silently lose everyone who lacks a symptom."""
+        columns = [
+            column
+            for code, column in self.matches.columns.items()
+            if code not in PARTS and SYMPTOMS[code].scale == scale
+        ]
+        counts = Counter[float | None]()
+        for row in self.table.rows:
+            values = [self.table.number(row.cells[column]) for column in columns]
+            if len(values) < 3 or any(values):  # a row of zeros may be a visit that was not assessed
+                counts.update(values)
+        if not counts[7] and counts[0] >= 3 and 2 * counts[0] > counts[1]:
+            raise InputError(
+                f"{self.file}: its {scale} items seem scored from 0 to 6 ({counts[0]:,} zeros, and no 7), but the "
+                'scale runs from 1 to 7. Add 1 to each, or empty the zeros if they mean "not assessed".'
+            )

@@ -1,0 +1,342 @@
+"""Joining the rating tables to the recordings, on patient and visit."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import isnan, nan
+
+import numpy as np
+
+from psyvoice_dist.arrays import Floats
+from psyvoice_dist.errors import InputError
+from psyvoice_dist.settings import COVARIATES, Reading
+from psyvoice_dist.study.columns import items_called, match_columns
+from psyvoice_dist.study.covariates import Known, covariate_columns, read_covariate
+from psyvoice_dist.study.manifest import PATIENT_COLUMNS, Layout, near_key
+from psyvoice_dist.study.rating_table import RatingTable
+from psyvoice_dist.study.records import LeftOut, Ratings
+from psyvoice_dist.study.tables import read_tables
+from psyvoice_dist.study.text import listing, noting, quoted, squashed
+from psyvoice_dist.study.visits import days_apart, in_order, visit_key
+from psyvoice_dist.vocabulary.symptoms import BPRS_18, FURTHER_TOTALS, PARTS, SYMPTOMS, Symptom
+
+_KNOWN = SYMPTOMS | FURTHER_TOTALS
+_ONE_VISIT_DAYS = 7  # two scales may be filled in on different days of one visit
+
+Visit = tuple[str, str]  # a patient, and the manifest's name for the visit
+Rows = dict[RatingTable, list[int]]  # a visit's rows in each table
+
+
+@dataclass
+class Joined:
+    ratings: Ratings
+    sources: dict[str, str] = field(default_factory=dict)  # where each symptom came from, in words
+    unused: list[str] = field(default_factory=list)  # numeric columns that could be asked for
+    left_out: list[LeftOut] = field(default_factory=list)
+
+
+def join_ratings(layout: Layout, reading: Reading, problems: list[str], *, need_ratings: bool) -> Joined:
+    """With `need_ratings`, visits that no table rates are left out. Which those are never depends on `reading`."""
+    visits = list(dict.fromkeys((entry.patient, entry.visit) for entry in layout.entries))
+    patients, labels = {patient for patient, _ in visits}, {label for _, label in visits}
+    tables: list[RatingTable] = []
+    n_problems = len(problems)
+    for file in layout.rating_files:
+        with noting(problems):
+            for table in read_tables(file, PATIENT_COLUMNS, "a column named patient"):
+                tables.append(RatingTable(table, patients, labels, problems))
+    is_whole = bool(tables) and len(problems) == n_problems  # else more messages would be echoes of those
+
+    symptoms = _choose_symptoms(tables, reading.symptoms, problems if need_ratings and is_whole else [])
+    rows = _match_rows(visits, tables, symptoms, problems)
+    left_out = _unrecorded(tables, rows, patients)
+    if need_ratings and is_whole:
+        rated = {visit: found for visit, found in rows.items() if _is_rated(found)}
+        left_out += _unrated([visit for visit in rows if visit not in rated], layout, tables)
+        rows = rated
+
+    days: dict[str, dict[str, str]] = defaultdict(dict)
+    for (patient, label), found in rows.items():
+        days[patient][label] = next(
+            filter(None, (table.date(indices) for table, indices in found.items())), ""
+        )
+    with noting(problems):
+        ordered = in_order(days)
+        rows = {
+            (patient, label): rows[patient, label] for patient in sorted(days) for label in ordered[patient]
+        }
+
+    values, sources = np.empty((len(symptoms), len(rows))), {}
+    for index, symptom in enumerate(symptoms):
+        values[index], sources[symptom.code] = _read_symptom(symptom, tables, rows, problems)
+        if n_missing := int(np.isnan(values[index]).sum()):
+            left_out.append(LeftOut("ratings", symptom.code, "missing or not assessed", n_missing))
+    for scale in sorted({symptom.scale for symptom in symptoms} & {"BPRS", "PANSS"}):
+        for rating_table in tables:
+            with noting(problems):
+                rating_table.check_zero_based(scale)
+
+    covariates = _read_covariates(
+        layout, tables, rows, symptoms, reading, problems if is_whole else [], need_ratings
+    )
+    ratings = Ratings(
+        tuple(patient for patient, _ in rows),
+        tuple(label for _, label in rows),
+        tuple(symptoms),
+        values,
+        covariates,
+    )
+    used = {(table, column) for symptom in symptoms for table, column in _columns(symptom, tables)}
+    unused = [name for table, column, name in _numeric_columns(tables) if (table, column) not in used]
+    return Joined(ratings, sources, list(dict.fromkeys(unused)), left_out)
+
+
+def _columns(symptom: Symptom, tables: Sequence[RatingTable]) -> list[tuple[RatingTable, int]]:
+    if symptom.scale:
+        return [
+            (table, table.matches.columns[symptom.code])
+            for table in tables
+            if symptom.code in table.matches.columns
+        ]
+    return [(table, column) for table in tables for column in table.table.columns([squashed(symptom.code)])]
+
+
+def _parts(code: str, tables: Sequence[RatingTable]) -> tuple[str, ...]:
+    """The items that add up to a total, if the tables hold them all."""
+    held = {code for table in tables for code in table.matches.columns}
+    if code == "BPRS_total" and held & set(PARTS[code]) == set(BPRS_18):
+        return BPRS_18
+    return PARTS[code] if code in PARTS and held >= set(PARTS[code]) else ()
+
+
+def _numeric_columns(tables: Sequence[RatingTable]) -> list[tuple[RatingTable, int, str]]:
+    return [
+        (table, column, table.table.header[column])
+        for table in tables
+        for every_row in [list(range(len(table.table.rows)))]
+        for column in table.measures
+        if table.holds_numbers(every_row, [column])
+    ]
+
+
+def _choose_symptoms(
+    tables: Sequence[RatingTable], wanted: Sequence[str], problems: list[str]
+) -> list[Symptom]:
+    held = [code for code, symptom in _KNOWN.items() if _columns(symptom, tables) or _parts(code, tables)]
+    found = {name: _symptom_called(name, held, tables) for name in wanted}
+    symptoms = (
+        [symptom for symptom in found.values() if symptom]
+        if wanted
+        else [_KNOWN[code] for code in held if code in SYMPTOMS]
+    )
+    unknown = [name for name, symptom in found.items() if not symptom]
+    doubts = [f"{table.file}: {doubt}" for table in tables for doubt in table.matches.doubts]
+    if unknown or not wanted:
+        problems += doubts
+    if unknown or not (symptoms or doubts):
+        others = [
+            name
+            for table, column, name in _numeric_columns(tables)
+            if column not in table.matches.columns.values()
+        ]
+        choices = list(dict.fromkeys([*held, *others]))
+        files = listing(dict.fromkeys(table.file for table in tables))
+        offer = (
+            f"--symptoms can name {listing(choices, 20)}."
+            if choices
+            else "Add a column of ratings, such as B6."
+        )
+        for name in unknown:
+            close = difflib.get_close_matches(name, choices, n=1, cutoff=0.75)
+            hint = f"Did you mean {quoted(close[0])}? " if close else ""
+            problems.append(f"{files}: no one column is the symptom {quoted(name)}. {hint}{offer}")
+        if not unknown:
+            problems.append(f"{files}: no column is an item of BPRS, MADRS or PANSS. {offer}")
+    return list(dict.fromkeys(symptoms))
+
+
+def _symptom_called(name: str, held: Sequence[str], tables: Sequence[RatingTable]) -> Symptom | None:
+    """By its code, by its column's name, or by any name that a column of it could have."""
+    key = squashed(name)
+    if codes := [code for code in _KNOWN if squashed(code) == key]:
+        return _KNOWN[codes[0]] if codes[0] in held else None
+    for table in tables:
+        for column in table.table.columns([key]):
+            code = next((code for code, at in table.matches.columns.items() if at == column), None)
+            return _KNOWN[code] if code else Symptom(table.table.header[column], table.table.header[column])
+    codes = [code for code in match_columns([name]).columns or items_called(name) if code in held]
+    return _KNOWN[codes[0]] if len(codes) == 1 else None
+
+
+def _match_rows(
+    visits: Sequence[Visit], tables: Sequence[RatingTable], symptoms: Sequence[Symptom], problems: list[str]
+) -> dict[Visit, Rows]:
+    labels = defaultdict(list)
+    for patient, label in visits:
+        labels[patient].append(label)
+    own = [symptom for symptom in symptoms if not symptom.scale]
+    rows: dict[Visit, Rows] = {visit: {} for visit in visits}
+    for table in tables:
+        asked = [
+            *table.matches.columns.values(),
+            *(column for each in own for _, column in _columns(each, [table])),
+        ]
+        for patient, label in visits:
+            listed = list(table.visits.get(patient, {}).values())
+            rated = [indices for indices in listed if table.holds_numbers(indices, asked)]
+            if label and any(map(table.label, listed)):
+                listed = [table.find(patient, label)]
+            elif len(rated) > 1:
+                problems.append(
+                    f"{table.file}: patient {quoted(patient)} is rated at the visits "
+                    f"{listing(quoted(table.label(indices)) for indices in rated)}. "
+                    "Say which visit each recording is from, in the visit column of recordings.csv."
+                )
+            elif rated and len(labels[patient]) > 1:
+                problems.append(
+                    f"{table.file}: patient {quoted(patient)} has one row, and recordings from the visits "
+                    f"{listing(map(quoted, labels[patient]))}. Give each visit a row, with a column named visit."
+                )
+            else:
+                listed = (
+                    rated
+                    or [indices for indices in listed if table.holds_numbers(indices, table.measures)]
+                    or listed
+                )
+            if listed and listed[0]:
+                rows[patient, label][table] = listed[0]
+
+    for (patient, label), found in rows.items():
+        named = [name for table, at in found.items() if table.matches.columns and (name := table.label(at))]
+        is_one_kind = len({bool(re.search(r"\d[-/.]\w+[-/.]\d", name)) for name in named}) == 1
+        if (
+            not label
+            and is_one_kind
+            and len(set(map(visit_key, named))) > 1
+            and days_apart(named) > _ONE_VISIT_DAYS
+        ):
+            problems.append(
+                f"{listing(table.file for table in found)}: patient {quoted(patient)} is rated at the visits "
+                f"{listing(map(quoted, named))}. Say which the recording is from, in the visit column of recordings.csv."
+            )
+    return rows
+
+
+def _is_rated(found: Rows) -> bool:
+    return any(table.holds_numbers(indices, table.measures) for table, indices in found.items())
+
+
+def _where(patient: str, label: str) -> str:
+    return f"{patient}, visit {label}" if label else patient
+
+
+def _unrecorded(tables: Sequence[RatingTable], rows: dict[Visit, Rows], patients: set[str]) -> list[LeftOut]:
+    matched = {(table, indices[0]) for found in rows.values() for table, indices in found.items()}
+    near = {near_key(patient): patient for patient in patients}
+    left_out = []
+    for table in tables:
+        for patient, visits in table.visits.items():
+            like = None if patient in patients else near.get(near_key(patient))
+            reason = "no recording" + (
+                f" (one is named {quoted(like)}: ids are text, and must match)" if like else ""
+            )
+            left_out += [
+                LeftOut(
+                    "rated visits",
+                    _where(patient, table.label(indices) if patient in patients else ""),
+                    reason,
+                )
+                for indices in visits.values()
+                if (table, indices[0]) not in matched and table.holds_numbers(indices, table.measures)
+            ]
+    return list(dict.fromkeys(left_out))
+
+
+def _unrated(visits: Sequence[Visit], layout: Layout, tables: Sequence[RatingTable]) -> list[LeftOut]:
+    near = {near_key(patient): patient for table in tables for patient in table.visits}
+    reasons = {}
+    for patient, label in visits:
+        rated = [
+            table.label(indices) for table in tables for indices in table.visits.get(patient, {}).values()
+        ]
+        like = near.get(near_key(patient), patient)
+        reasons[patient, label] = "no ratings"
+        if label and any(rated):
+            reasons[patient, label] += (
+                f" at the visit {quoted(label)} (the tables have {listing(map(quoted, dict.fromkeys(rated)))})"
+            )
+        elif not rated and like != patient:
+            reasons[patient, label] += f" (the tables have {quoted(like)}: ids are text, and must match)"
+    return [
+        LeftOut("recordings", entry.name, reasons[entry.patient, entry.visit])
+        for entry in layout.entries
+        if (entry.patient, entry.visit) in reasons
+    ]
+
+
+def _read_symptom(
+    symptom: Symptom, tables: Sequence[RatingTable], rows: dict[Visit, Rows], problems: list[str]
+) -> tuple[Floats, str]:
+    """Its rating at each visit, and where that came from. A total that is not given is the sum of its items."""
+    values, sources = np.full(len(rows), nan), []
+    for table, column in _columns(symptom, tables):
+        sources.append(f"{quoted(table.table.header[column])} in {table.file.name}")
+        table.rating(column, symptom, [])  # checks the column, even if no row has a recording
+        for index, (visit, found) in enumerate(rows.items()):
+            value = table.rating(column, symptom, found.get(table, []))
+            if isnan(values[index]):
+                values[index] = value
+            elif not isnan(value) and value != values[index]:
+                problems.append(
+                    f"{table.file}, row {table.rows(found[table])[0].number}: {symptom.code} of {quoted(_where(*visit))} "
+                    f"is {value:g}, and {values[index]:g} in {sources[0]}. Keep one."
+                )
+    if (parts := _parts(symptom.code, tables)) and (np.isnan(values).any() or not sources):
+        total = np.sum([_read_symptom(SYMPTOMS[code], tables, rows, problems)[0] for code in parts], axis=0)
+        values = np.where(np.isnan(values), total, values)
+        sources.append(f"the sum of its {len(parts)} items")
+    return values, ", else ".join(sources)
+
+
+def _read_covariates(
+    layout: Layout,
+    tables: Sequence[RatingTable],
+    rows: dict[Visit, Rows],
+    symptoms: Sequence[Symptom],
+    reading: Reading,
+    problems: list[str],
+    need_ratings: bool,
+) -> dict[str, Floats | tuple[str, ...]]:
+    known: dict[Visit, Known] = {}
+    for (patient, label), found in rows.items():
+        known[patient, label] = (
+            [(table.table, row) for table, indices in found.items() for row in table.rows(indices)],
+            [
+                (table.table, row)
+                for table in tables
+                for at in table.visits.get(patient, {}).values()
+                for row in table.rows(at)
+            ],
+        )
+    for entry in layout.entries:
+        if layout.manifest and entry.row and (entry.patient, entry.visit) in known:
+            known[entry.patient, entry.visit][0].append((layout.manifest, entry.row))
+
+    sources = [table.table for table in tables] + ([layout.manifest] if layout.manifest else [])
+    predicted = {squashed(symptom.code) for symptom in symptoms}  # nothing is adjusted for itself
+    defaults = [name for name in COVARIATES if predicted.isdisjoint(covariate_columns(name))]
+    covariates = {}
+    for name in defaults if reading.covariates is None else reading.covariates:
+        with noting(problems):
+            if any(table.columns(covariate_columns(name)) for table in sources):
+                values = read_covariate(name, list(known.values()))
+                if any(values) if isinstance(values, tuple) else not np.isnan(values).all():
+                    covariates[name.lower() if name.lower() in COVARIATES else name] = values
+            elif reading.covariates and need_ratings:
+                raise InputError(
+                    f"{listing(table.file for table in sources)}: no column is the covariate {quoted(name)}. "
+                    "Add it, or take it out of --covariates."
+                )
+    return covariates

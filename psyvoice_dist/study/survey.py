@@ -1,0 +1,149 @@
+"""Reading a whole study as far as it can be read, and noting every problem on the way."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from psyvoice_dist.errors import InputError
+from psyvoice_dist.results.text import printable
+from psyvoice_dist.settings import Reading
+from psyvoice_dist.storage import Location
+from psyvoice_dist.study.annotations import Speech, read_speech
+from psyvoice_dist.study.audio import RATE_HZ, USABLE_SHARE
+from psyvoice_dist.study.inspection import Inspection, find_copies, inspect_audio
+from psyvoice_dist.study.limits import MIN_PATIENTS
+from psyvoice_dist.study.manifest import Entry, find_layout
+from psyvoice_dist.study.ratings import Joined, join_ratings
+from psyvoice_dist.study.records import Recording, Study
+from psyvoice_dist.study.text import listing, noting, quoted
+from psyvoice_dist.vocabulary.phonemes import PAUSE, PHONEME_INDEX
+
+_THREADS = 8  # decoding and waiting for a remote file free the GIL; parsing does not
+
+
+@dataclass
+class Opened:
+    """What could be read of one recording."""
+
+    entry: Entry
+    inspection: Inspection | None = None
+    speech: Speech | None = None
+    problems: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Survey:
+    study: Study  # fit to run only if there are no problems
+    opened: list[Opened]
+    joined: Joined
+    problems: list[str]
+
+
+def problem_text(problems: Sequence[str]) -> str:
+    if len(problems) <= 1:
+        return "".join(problems)
+    return "\n".join(
+        [f"The study has {len(problems):,} problems:", *(f"- {problem}" for problem in problems)]
+    )
+
+
+def survey(folder: Location, reading: Reading, *, need_ratings: bool) -> Survey:
+    layout = find_layout(folder, reading)
+    problems = list(layout.problems)
+    if need_ratings and not layout.rating_files and layout.entries:
+        problems.append(
+            f"{folder}: holds no ratings.csv. Add a table with a patient column and a column for each symptom, "
+            "or name one with --ratings."
+        )
+    joined = join_ratings(layout, reading, problems, need_ratings=need_ratings)
+    ratings = joined.ratings
+    left_out = layout.left_out + (joined.left_out if layout.entries else [])
+    if need_ratings and not layout.problems and (n_patients := len(set(ratings.patients))) < MIN_PATIENTS:
+        lost = [
+            f"{each.where}: {each.reason}" for each in left_out if each.what in ("recordings", "rated visits")
+        ]
+        problems.append(
+            f"{folder}: too few patients have both a recording and ratings: {n_patients}, where at least "
+            f"{MIN_PATIENTS} are needed. " + (f"Left out: {listing(lost, 4)}." if lost else "Add patients.")
+        )
+
+    rank = {visit: index for index, visit in enumerate(zip(ratings.patients, ratings.visits, strict=True))}
+    entries = [entry for entry in layout.entries if (entry.patient, entry.visit) in rank]
+    entries.sort(key=lambda entry: (rank[entry.patient, entry.visit], entry.name))
+    pool = ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1) if folder.is_local else _THREADS)
+    try:
+        opened = list(pool.map(lambda entry: _open(entry, reading), entries))
+    finally:
+        pool.shutdown(cancel_futures=True)  # Ctrl-C must not wait for the rest
+    problems += [problem for each in opened for problem in each.problems]
+
+    heard = [(each.entry, each.inspection) for each in opened if each.inspection]
+    for copy, original in find_copies([inspection for _, inspection in heard]):
+        problems.append(_describe_copy(heard[copy][0], heard[original][0]))
+    narrowest_hz = min((inspection.bandwidth_hz for _, inspection in heard), default=RATE_HZ / 2)
+    if need_ratings:
+        with noting(problems):
+            _check_band(folder, [inspection for _, inspection in heard], narrowest_hz, reading.max_hz)
+
+    recordings = []
+    for each in opened:
+        if (inspection := each.inspection) and (speech := each.speech):
+            entry = each.entry
+            recordings.append(
+                Recording(
+                    entry.name, entry.patient, entry.visit, inspection.audio, speech.file, speech.phones,
+                    speech.turns, inspection.bandwidth_hz, speech.left_out,
+                )
+            )  # fmt: skip
+    study = Study(tuple(recordings), ratings, reading.max_hz or USABLE_SHARE * narrowest_hz, tuple(left_out))
+    return Survey(study, opened, joined, [printable(problem) for problem in dict.fromkeys(problems)])
+
+
+def _open(entry: Entry, reading: Reading) -> Opened:
+    opened = Opened(entry)
+    with noting(opened.problems):
+        opened.inspection = inspect_audio(entry.audio, entry.channel, mix=entry.mix)
+        speech = read_speech(
+            entry.annotation,
+            opened.inspection.audio,
+            beside=entry.beside,
+            patient=entry.patient,
+            speaker=entry.speaker or reading.speaker,
+        )
+        is_mute = speech.phones is not None and (speech.phones.phoneme == PHONEME_INDEX[PAUSE]).all()
+        if is_mute or (speech.phones is None and not any(turn.is_patient for turn in speech.turns)):
+            lost = listing(f"{count:,} ({reason})" for reason, count in speech.left_out.most_common())
+            raise InputError(
+                f"{speech.file}: holds no speech of the patient alone{f'; tokens left out: {lost}' if lost else ''}. "
+                "Check the file and the speaker, or remove the recording."
+            )
+        opened.speech = speech
+    return opened
+
+
+def _describe_copy(copy: Entry, original: Entry) -> str:
+    what = "is listed twice" if copy.audio == original.audio else f"is the same recording as {original.audio}"
+    if copy.patient == original.patient:
+        return f"{copy.audio}: {what}, for patient {quoted(copy.patient)}. Keep one."
+    return (
+        f"{copy.audio}: {what}, under the patients {quoted(copy.patient)} and {quoted(original.patient)}, "
+        "so it would leak across folds. Keep the right one."
+    )
+
+
+def _check_band(
+    folder: Location, inspections: list[Inspection], narrowest_hz: float, max_hz: float | None
+) -> None:
+    narrow = [each for each in inspections if each.bandwidth_hz == narrowest_hz]
+    names = listing(each.audio.file.name for each in narrow)
+    remedy = f"--max-hz {USABLE_SHARE * narrowest_hz:.0f}"
+    if len(narrow) < len(inspections) and (max_hz is None or max_hz > narrowest_hz):
+        raise InputError(
+            f"{folder}: mixes narrow audio, with nothing above {narrowest_hz:.0f} Hz ({names}), and wider audio, "
+            f"so the models would learn the telephone. Drop the narrow files, or give {remedy}."
+        )
+    if max_hz and any(max_hz > each.audio.sample_rate_hz / 2 for each in narrow):
+        raise InputError(
+            f"{folder}: --max-hz {max_hz:g} is above what the audio can hold ({names}). Give {remedy}."
+        )
