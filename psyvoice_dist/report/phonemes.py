@@ -1,0 +1,115 @@
+"""Figure 1: the symptoms that each phoneme predicts, and the map of r."""
+
+from itertools import chain
+from math import ceil
+
+from psyvoice_dist.report import wording
+from psyvoice_dist.report.saved import Saved, grouped
+from psyvoice_dist.report.vega import BLUE, BLUES, INK, PALE, SAYS, WIDTH, Spec, keyed, layer, quantity, short
+from psyvoice_dist.report.wording import Row
+
+_BOTH, _PATIENTS, _PAPER = "both", "patient-level test only", "paper's rule only"
+_KINDS = {"consonant": "Consonants", "filler": "Fillers", "vowel": "Vowels", "pause": "Pause"}
+_LINE, _NAME = 19, 72  # pixels: a line of tags, and the phoneme before it
+
+
+def predicted(saved: Saved) -> dict[str, list[Row]]:
+    """For each phoneme that can be selected, its rows that either method selects, patient-level ones first."""
+    rows = (row for row in chain(*saved.phonemes.values()) if row["status"] != "not selectable")
+    return {
+        phoneme: sorted(
+            (row for row in rows if row["paper_selected"] or saved.has_passed(row)),
+            key=lambda row: (not saved.has_passed(row), -(row["r"] or 0)),
+        )
+        for phoneme, rows in grouped(rows, "phoneme").items()
+    }
+
+
+def symptom_lists(saved: Saved) -> Spec | None:
+    """Each phoneme, followed by a tag for each symptom. Short lists stand in several columns."""
+    lists = {phoneme: rows for phoneme, rows in predicted(saved).items() if rows}
+    if not lists:
+        return None
+    width = 10 + 7 * max(len(short(row["symptom"], 20)) for row in chain(*lists.values()))
+    per_line = min(max(map(len, lists.values())), (WIDTH - _NAME - 20) // width)
+    column_width = _NAME + per_line * width + 20
+    per_column = ceil(len(lists) / (WIDTH // column_width))
+    names, tags, top = [], [], 0
+    for index, (phoneme, rows) in enumerate(lists.items()):
+        left, top = index // per_column * column_width, top if index % per_column else 0
+        names.append({"text": phoneme, "x": left + _NAME - 8, "y": top + _LINE / 2})
+        for place, row in enumerate(rows):
+            line, slot = divmod(place, per_line)
+            by = _PAPER if not saved.has_passed(row) else _BOTH if row["paper_selected"] else _PATIENTS
+            at = {"x": left + _NAME + (slot + 0.5) * width, "y": top + (line + 0.5) * _LINE}
+            tags.append(at | {"text": short(row["symptom"], 20), "by": by, "says": f"{_says(row)}; {by}"})
+        top += ceil(len(rows) / per_line) * _LINE + 2
+    text = {"text": {"field": "text"}}
+    box = {
+        "fill": keyed("by", {_BOTH: BLUE, _PATIENTS: "white", _PAPER: PALE}),
+        "stroke": keyed("by", {_BOTH: BLUE, _PATIENTS: BLUE, _PAPER: PALE}),
+    }
+    ink = {"color": {"condition": {"test": f"datum.by == '{_BOTH}'", "value": "white"}, "value": INK}}
+    return {
+        "width": max(tag["x"] for tag in tags) + width / 2,
+        "height": max(tag["y"] for tag in tags) + _LINE / 2,
+        "data": {"values": tags},
+        "encoding": {axis: quantity(axis, scale=None, axis=None) for axis in "xy"},
+        "layer": [
+            layer("rect", box | SAYS, width=width - 3, height=_LINE - 3, cornerRadius=3),
+            layer("text", text | ink),
+            layer("text", text, align="right", fontWeight="bold") | {"data": {"values": names}},
+        ],
+    }
+
+
+def r_map(saved: Saved) -> Spec | None:
+    cells = [
+        {
+            "symptom": index,
+            "phoneme": row["phoneme"],
+            "kind": _KINDS[row["kind"]],
+            "r": row["r"],
+            "paper": row["paper_selected"],
+            "patients": saved.has_passed(row),
+            "says": _says(row),
+        }
+        for index, symptom in enumerate(saved.symptoms)
+        for row in saved.phonemes[symptom["symptom"]]
+    ]
+    if all(cell["r"] is None for cell in cells):
+        return None
+    plain = {"title": None, "ticks": False, "domain": False, "labelFontSize": 10}
+    colour = quantity(
+        "r",
+        "r of held-out predictions with the rating",
+        scale={"type": "threshold", "domain": [0, 0.2, 0.4, 0.6], "range": ["#f1f1f1", *BLUES]},
+        legend={"direction": "horizontal", "gradientLength": 220, "gradientThickness": 10, "titleLimit": 300},
+    )
+    dot = {"color": {"condition": {"test": "datum.r >= 0.4", "value": "white"}, "value": INK}}
+    names = {"labelExpr": "names[datum.value]", "labelLimit": 210}
+    return {
+        "params": [{"name": "names", "value": [short(wording.label(row)) for row in saved.symptoms]}],
+        "data": {"values": cells},
+        "facet": {"column": {"field": "kind", "sort": list(_KINDS.values()), "header": {"labelLimit": 99}}},
+        "spacing": 8,
+        "resolve": {"scale": {"x": "independent"}},
+        "spec": {
+            "width": {"step": 12.5 if len(saved.symptoms) > 12 else 14},
+            "height": {"step": 12.5 if len(saved.symptoms) > 12 else 22},
+            "encoding": {
+                "x": {"field": "phoneme", "sort": None, "axis": plain | {"orient": "top"}},
+                "y": {"field": "symptom", "type": "ordinal", "axis": plain | names},
+            },
+            "layer": [
+                layer("rect", {"fill": colour} | SAYS, stroke="white", strokeWidth=0.5),
+                layer("circle", dot, "datum.paper", size=12, opacity=1),
+                layer("rect", {}, "datum.patients", filled=False, stroke="black", strokeWidth=1.5),
+            ],
+        },
+    }
+
+
+def _says(row: Row) -> str:
+    r = "no r" if row["r"] is None else f"r = {row['r']:.2f}"
+    return f"{short(row['symptom'], 20)}, {row['phoneme']}: {r}"

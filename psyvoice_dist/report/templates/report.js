@@ -1,0 +1,54 @@
+// The controls. The page is complete without them: each replaces a figure that is already drawn.
+{
+  const { config, chart, views } = JSON.parse(document.getElementById("drawings").textContent);
+  const all = (selector) => [...document.querySelectorAll(selector)];
+
+  // `ast` interprets Vega's expressions, since the page's policy forbids compiling them.
+  async function draw(spec) {
+    const options = { mode: "vega-lite", renderer: "svg", ast: true, actions: false, defaultStyle: false };
+    const box = document.createElement("div");
+    const drawn = await vegaEmbed(box, structuredClone({ ...spec, config }), { ...options, tooltip: false });
+    drawn.finalize();
+    return box;
+  }
+
+  // Drawings are shown in the order in which they were asked for.
+  let queue = Promise.resolve();
+  function show(id, specs, otherwise) {
+    queue = queue.then(async () => {
+      const boxes = await Promise.all(specs.map(draw));
+      document.getElementById(id).replaceChildren(...(boxes.length ? boxes : [otherwise]));
+    });
+  }
+
+  function showCharts() {
+    const test = document.querySelector("[name=test]:checked").value;
+    const panels = all("[name=charted]:checked").map((box) => views[box.value].panels[test]);
+    const specs = panels.map((panel) => ({ ...chart, data: { values: [panel] } }));
+    show("charts", specs, "Choose one or more symptoms.");
+  }
+
+  function showDetail({ target: { value } }) {
+    for (const facts of all("[data-symptom]")) facts.hidden = facts.dataset.symptom !== value;
+    const spec = views[value].detail;
+    show("detail", spec ? [spec] : [], "There are no predictions of this symptom to draw.");
+  }
+
+  document.getElementById("chart-controls")?.addEventListener("change", showCharts);
+  document.getElementById("detailed")?.addEventListener("change", showDetail);
+  for (const button of all("[data-tick]")) {
+    button.addEventListener("click", () => {
+      for (const box of all("[name=charted]")) box.checked = box.matches(button.dataset.tick);
+      showCharts();
+    });
+  }
+  for (const controls of all(".controls")) controls.hidden = false;
+
+  // A mark shows under the pointer what it says to a screen reader.
+  document.addEventListener("pointerover", ({ target }) => {
+    if (!target.matches("path[aria-label]:empty")) return;
+    const title = document.createElementNS(target.namespaceURI, "title");
+    title.textContent = target.getAttribute("aria-label");
+    target.append(title);
+  });
+}
