@@ -49,7 +49,7 @@ class Results:
 
     def table(self, name: str) -> pa.Table:
         """A result table by its file's stem, such as "symptoms"."""
-        from psyvoice_dist.results.tables import read_table
+        from psyvoice_dist.results.table_files import read_table
 
         return read_table(self.location, name)
 

@@ -11,7 +11,7 @@ from psyvoice_dist.errors import InputError
 from psyvoice_dist.progress import say
 from psyvoice_dist.results.folder import OutputFolder
 from psyvoice_dist.results.inputs import Inputs
-from psyvoice_dist.results.record import describe_run, read_record, write_record
+from psyvoice_dist.results.record import read_record
 from psyvoice_dist.settings import Placement, Reading, Settings
 from psyvoice_dist.storage import Location
 from psyvoice_dist.study.folder import input_files, read_study
@@ -43,32 +43,17 @@ def run_study(
     require_same_study(folder, to, inputs)
 
     from psyvoice_dist.cluster.session import open_session
-    from psyvoice_dist.results.tables import write_tables
+    from psyvoice_dist.results.table_files import write_tables
     from psyvoice_dist.stats.shuffles import too_few_shuffles
 
     if warning := too_few_shuffles(study.ratings, settings):
         say(warning)
     with open_session(study, inputs, out, placement) as session:
-        alignments = session.align(settings.adapt)
+        session.align(settings.adapt)
         analysis = session.analyse(settings)
-        tables = analysis.tables
-        if alignments:
-            from psyvoice_dist.align.review import review_table
-
-            tables = tables | {"review": review_table(alignments, settings.seed)}
-        record = describe_run(
-            folder,
-            session.study,
-            reading,
-            settings,
-            n_tokens=int(sum(map(sum, analysis.datasets[settings.features[0]].counts.values()))),
-            left_out=session.left_out(analysis.datasets),
-            digests=inputs.digests,
-        )
-        write_tables(tables, out.stage)
-        write_record(
-            out.stage, record | {"fitting": analysis.effort, "timings_s": session.timings_s, "note": note}
-        )
+        write_tables(analysis.tables, out.stage)
+        dataset = analysis.datasets[settings.features[0]]
+        session.write_account(folder, reading, settings, dataset, fitting=analysis.effort, note=note)
         # REPORT
         out.publish(key())
     return to
@@ -103,10 +88,8 @@ def run_demo(to: Location, reading: Reading, settings: Settings, placement: Plac
 def run_alignment(
     folder: Location, to: Location, reading: Reading, settings: Settings, placement: Placement
 ) -> str:
-    from psyvoice_dist.align.review import review_table
     from psyvoice_dist.align.textgrid import to_textgrid
     from psyvoice_dist.cluster.session import open_session
-    from psyvoice_dist.results.tables import write_tables
 
     out = OutputFolder(to, "alignments")
     inputs = look_at(folder, reading, out)
@@ -119,7 +102,7 @@ def run_alignment(
             if recording.name in alignments:
                 grid = to_textgrid(alignments[recording.name], recording.audio.duration_s)
                 (out.stage / f"{recording.name}.TextGrid").write_bytes(grid)
-        write_tables({"review": review_table(alignments, settings.seed)}, out.stage)
+        session.write_review(settings.seed)
         out.publish(keep_edits=True)
     n_tokens = sum(len(alignment.phones) for alignment in alignments.values())
     return (

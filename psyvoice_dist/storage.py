@@ -101,9 +101,9 @@ class Location:
                 yield file
             if draft != self:
                 draft.move(self)
-        except BaseException:
-            draft.delete()
-            raise
+        finally:
+            if draft != self:
+                draft.delete()
 
     def write_bytes(self, content: bytes) -> None:
         with self.create() as file:

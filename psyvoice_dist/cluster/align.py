@@ -3,7 +3,8 @@
 from dataclasses import astuple, replace
 from importlib.metadata import version
 
-from psyvoice_dist.align.recording import Alignment, align
+from psyvoice_dist.align.recording import align
+from psyvoice_dist.align.records import Alignment
 from psyvoice_dist.cluster.workers import Workers
 from psyvoice_dist.digest import digest, source_digest
 from psyvoice_dist.errors import InputError

@@ -21,6 +21,13 @@ from psyvoice_dist.stats.shuffles import shuffled_ratings
 from psyvoice_dist.study.records import Study
 
 
+def visit_of_recordings(study: Study) -> Ints:
+    """(n_recordings,): each one's row of the ratings."""
+    visits = zip(study.ratings.patients, study.ratings.visits, strict=True)
+    row_of = {visit: row for row, visit in enumerate(visits)}
+    return np.array([row_of[recording.patient, recording.visit] for recording in study.recordings])
+
+
 @dataclass(frozen=True)
 class Design:
     """Who is held out when, and the distinct columns of ratings: equal ones need one fit."""
@@ -36,8 +43,7 @@ class Design:
     @classmethod
     def of(cls, study: Study, settings: Settings) -> Self:
         ratings = study.ratings
-        row_of = {visit: row for row, visit in enumerate(zip(ratings.patients, ratings.visits, strict=True))}
-        visit = np.array([row_of[recording.patient, recording.visit] for recording in study.recordings])
+        visit = visit_of_recordings(study)
         fold = deal_folds(ratings.patients, settings.folds, settings.seed)[visit]
 
         asked = np.vstack([ratings.values, shuffled_ratings(ratings, settings.shuffles, settings.seed)])

@@ -1,7 +1,7 @@
 """A study on its way through the stages: plan, align, extract, fit, reduce."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
@@ -16,12 +16,15 @@ from psyvoice_dist.progress import say
 from psyvoice_dist.results.checkpoints import Checkpoints
 from psyvoice_dist.results.folder import OutputFolder
 from psyvoice_dist.results.inputs import Inputs
+from psyvoice_dist.results.record import describe_run, write_record
+from psyvoice_dist.results.table_files import write_tables
 from psyvoice_dist.results.tables import tabulate
-from psyvoice_dist.settings import Placement, Settings
-from psyvoice_dist.study.records import LeftOut, Study
+from psyvoice_dist.settings import Placement, Reading, Settings
+from psyvoice_dist.storage import Location
+from psyvoice_dist.study.records import Study
 
 if TYPE_CHECKING:
-    from psyvoice_dist.align.recording import Alignment
+    from psyvoice_dist.align.records import Alignment
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Session:
     out: OutputFolder
     workers: Workers
     timings_s: dict[str, float] = field(default_factory=dict)
+    alignments: "dict[str, Alignment]" = field(default_factory=dict)
 
     @property
     def checkpoints(self) -> Checkpoints:
@@ -53,15 +57,13 @@ class Session:
 
     def align(self, adapt: bool | None) -> "dict[str, Alignment]":
         """Give every recording of `study` its phones. Returns the alignments that this took, by name."""
-        if all(recording.phones is not None for recording in self.study.recordings):
-            return {}
-        from psyvoice_dist.cluster.align import align_transcripts
+        if any(recording.phones is None for recording in self.study.recordings):
+            from psyvoice_dist.cluster.align import align_transcripts
 
-        with self.timed("align"):
-            self.study, found = align_transcripts(
-                self.workers, self.study, self.inputs, self.checkpoints, adapt
-            )
-        return found
+            with self.timed("align"):
+                aligned = align_transcripts(self.workers, self.study, self.inputs, self.checkpoints, adapt)
+            self.study, self.alignments = aligned
+        return self.alignments
 
     def extract(self, features: str) -> Dataset:
         with self.timed("extract"):
@@ -93,17 +95,38 @@ class Session:
         with self.timed("verdict"):
             n_tasks = max(1, self.workers.cap or self.workers.n_cpus())
             evidence = weigh_evidence(self.workers, reduced.means, ratings, settings, n_tasks)
-            tables = tabulate(ratings, settings, reduced.means, evidence, reduced.scores, reduced.shuffled)
+            tables = tabulate(
+                ratings,
+                settings,
+                reduced.means,
+                evidence,
+                reduced.scores,
+                reduced.shuffled,
+                max_hz=self.study.max_hz,
+            )
         return Analysis(datasets, design, reduced, tables, asdict(pool.effort))
 
-    def left_out(self, datasets: Mapping[str, Dataset]) -> list[LeftOut]:
-        """All that reading, aligning and extracting left out. Each kind of features loses the same tokens."""
-        own = [
-            LeftOut("tokens", recording.name, reason, count)
-            for recording in self.study.recordings
-            for reason, count in recording.left_out.items()
-        ]
-        return [*self.study.left_out, *own, *next(iter(datasets.values())).left_out]
+    def write_review(self, seed: int) -> None:
+        if self.alignments:
+            from psyvoice_dist.align.review import review_table
+
+            write_tables({"review": review_table(self.alignments, seed)}, self.out.stage)
+
+    def write_account(
+        self, folder: Location, reading: Reading, settings: Settings, dataset: Dataset, **more: object
+    ) -> None:
+        """Stage run.json, with `more` in it, and review.csv if anything was aligned."""
+        self.write_review(settings.seed)
+        record = describe_run(
+            folder,
+            self.study,
+            reading,
+            settings,
+            n_tokens=int(sum(map(sum, dataset.counts.values()))),
+            not_extracted=dataset.left_out,
+            digests=self.inputs.digests,
+        )
+        write_record(self.out.stage, record | {"timings_s": self.timings_s, "note": ""} | more)
 
 
 @contextmanager

@@ -25,11 +25,16 @@ def describe_run(
     settings: Settings,
     *,
     n_tokens: int,
-    left_out: Sequence[LeftOut],
+    not_extracted: Sequence[LeftOut],
     digests: Mapping[Location, str],
 ) -> dict[str, Any]:
     spoken = [each.phones for each in study.recordings if each.phones is not None]
     speech_s = sum((each.end_s - each.start_s)[each.phoneme != PHONEME_INDEX[PAUSE]].sum() for each in spoken)
+    unusable = [
+        LeftOut("tokens", recording.name, reason, count)
+        for recording in study.recordings
+        for reason, count in recording.left_out.items()
+    ]
     return {
         "format": FORMAT,
         "version": __version__,
@@ -48,7 +53,7 @@ def describe_run(
             "max_hz": study.max_hz,
             "covariates": list(study.ratings.covariates),
         },
-        "left_out": [asdict(each) for each in left_out],
+        "left_out": [asdict(each) for each in (*study.left_out, *unusable, *not_extracted)],
         "inputs": {str(file): digest for file, digest in sorted(digests.items())},
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
     }

@@ -83,10 +83,7 @@ def test_constant_ratings_and_a_rare_phoneme_stop_nothing(study, tmp_path):
     assert results.table("symptoms")["verdict"].to_pylist()[1] == "not testable"
     rows = {row["phoneme"]: row for row in results.table("phonemes").to_pylist() if row["symptom"] == "B6"}
     assert rows["F"]["r"] > 0
-    assert [(rows[rare]["patients"], rows[rare]["p_patient"]) for rare in ("ZH", "CH")] == [
-        (1, None),
-        (0, None),
-    ]
+    assert [rows[rare]["status"] for rare in ("ZH", "CH")] == ["not testable"] * 2
 
 
 def test_each_cell_of_a_sweep_equals_the_plain_run(small_study, tmp_path):
