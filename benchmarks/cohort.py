@@ -1,0 +1,109 @@
+"""Studies of any size made of real speech, and whole commands timed on them.
+
+Each patient is a few of speechocean's speakers, heard again and again. Every hearing has another echo and
+its tokens moved by a few milliseconds, so that no two rows are equal, which would make trees cheaper.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import psutil
+import soundfile
+from praatio import textgrid
+
+from benchmarks.speech import speechocean
+from psyvoice_dist.study.audio import RATE_HZ, read_samples
+from psyvoice_dist.vocabulary.phonemes import PHONEMES
+from psyvoice_dist.vocabulary.symptoms import SYMPTOMS
+
+PAPER_TOKENS, PAPER_PATIENTS = 345_000, 16
+SPEAKERS_A_PATIENT = 4
+
+
+@contextmanager
+def real_speech_study(n_tokens: int, n_patients: int = PAPER_PATIENTS) -> Iterator[Path]:
+    """A temporary study with uniform random ratings of all 66 symptoms. Results can go beside it."""
+    rng = np.random.default_rng(0)
+    speakers = [
+        (read_samples(each.audio, 0, round(each.audio.duration_s * RATE_HZ)), each.phones)
+        for each in speechocean().recordings
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "study")
+        folder.mkdir()
+        rows = [["patient", *SYMPTOMS]]
+        for patient in range(n_patients):
+            own = [
+                speakers[(patient * SPEAKERS_A_PATIENT + i) % len(speakers)]
+                for i in range(SPEAKERS_A_PATIENT)
+            ]
+            _write_patient(folder / f"p{patient:03}", own, n_tokens // n_patients, rng)
+            ratings = (rng.integers(each.lowest, each.highest + 1) for each in SYMPTOMS.values())
+            rows.append([f"p{patient:03}", *map(str, ratings)])
+        (folder / "ratings.csv").write_text("".join(",".join(row) + "\n" for row in rows))
+        yield folder
+
+
+def _write_patient(stem: Path, speakers: list, n_tokens: int, rng: np.random.Generator) -> None:
+    intervals = []
+    with soundfile.SoundFile(stem.with_suffix(".wav"), "w", RATE_HZ, 1) as sound:
+        while len(intervals) < n_tokens:
+            samples, phones = speakers[rng.integers(len(speakers))]
+            phones = phones[1:-1][: n_tokens - len(intervals)]
+            offset_s = sound.frames / RATE_HZ + rng.uniform(-0.01, 0.01)
+            times = np.round([phones.start_s + offset_s, phones.end_s + offset_s], 4).tolist()
+            intervals += zip(*times, (PHONEMES[index] for index in phones.phoneme), strict=True)
+            echo = np.float32(rng.uniform(-0.3, 0.3)) * np.roll(samples, rng.integers(1, 80))
+            sound.write(((samples + echo) * 24_000).astype(np.int16))
+        grid = textgrid.Textgrid()
+        grid.addTier(textgrid.IntervalTier("phones", intervals, 0, sound.frames / RATE_HZ))
+    grid.save(str(stem.with_suffix(".TextGrid")), "short_textgrid", includeBlankSpaces=True)
+
+
+@dataclass(frozen=True)
+class Timed:
+    wall_s: float
+    driver_mb: float  # peak resident memory, with the pages of the object store that it touched
+    worker_mb: float  # the same, of the largest worker
+    record: dict  # run.json, if the command wrote one
+
+
+def timed_command(*arguments: object, out: Path | None = None) -> Timed:
+    """Run `psyvoice` as a user would, in a process of its own."""
+    command = [
+        sys.executable,
+        "-m",
+        "psyvoice_dist",
+        *map(str, arguments),
+        *(["--out", str(out)] if out else []),
+    ]
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    driver = psutil.Process(process.pid)
+    driver_mb = worker_mb = 0.0
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0.5)
+            break
+        with suppress(psutil.Error, OSError):
+            driver_mb = max(driver_mb, _peak_mb(driver))
+            worker_mb = max([worker_mb, *map(_peak_mb, driver.children(recursive=True))])
+    wall_s = time.perf_counter() - started
+    if process.returncode:
+        sys.exit(f"failed: {command}")
+    record = json.loads((out / "run.json").read_text()) if out and (out / "run.json").exists() else {}
+    return Timed(wall_s, driver_mb, worker_mb, record)
+
+
+def _peak_mb(process: psutil.Process) -> float:
+    """Linux's own high-water mark, which no sampling can miss."""
+    lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+    return sum(int(line.split()[1]) / 1000 for line in lines if line.startswith("VmHWM"))
