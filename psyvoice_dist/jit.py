@@ -41,6 +41,11 @@ def inline(function: Callable[P, R]) -> Callable[P, R]:
     return cast(Callable[P, R], numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def routine(function: Callable[P, R]) -> Callable[P, R]:
+    """A part of a kernel that need not be inlined."""
+    return cast(Callable[P, R], numba.njit(forceinline=False, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
 def kernel(*signature: Any) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """An entry to compiled code with one signature, compiled or loaded when it is first called.
 

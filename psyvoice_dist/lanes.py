@@ -61,7 +61,6 @@ def _spread(context: Any, builder: Any, value: Any, value_type: Any, lanes: _Lan
 
 
 def _pick(builder: Any, vector: Any, order: Iterable[int]) -> Any:
-    """The lanes named. Those past the end are zero."""
     lanes = list(order)
     return builder.shuffle_vector(
         vector, vector.type(None), ir.VectorType(cgutils.int32_t, len(lanes))(lanes)
@@ -135,61 +134,56 @@ def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
 
 
 @_operation
-def halves(_: Any, vector: Any) -> Any:
-    """The low and the high 32 bits of eight int64, both in the order 0 1 4 5 2 3 6 7, which is AVX2's cheapest."""
-    lanes = _Lanes(types.int32, 8)
+def halves(_: Any, first: Any, second: Any) -> Any:
+    """The low and the high 32 bits of two vectors of four int64, taken two lanes from each in turn."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        words = builder.bitcast(args[0], ir.VectorType(cgutils.int32_t, 16))
-        parts = [_pick(builder, words, (2 * i + high for i in (0, 1, 4, 5, 2, 3, 6, 7))) for high in (0, 1)]
+        words = ir.VectorType(cgutils.int32_t, 8)
+        both = [builder.bitcast(vector, words) for vector in args]
+        orders = ([word + high for word in (0, 2, 8, 10, 4, 6, 12, 14)] for high in (0, 1))
+        parts = [builder.shuffle_vector(*both, words(order)) for order in orders]
         return context.make_tuple(builder, signature.return_type, parts)
 
-    return types.UniTuple(lanes, 2)(vector), emit
-
-
-@_operation
-def running_total(_: Any, vector: Any) -> Any:
-    """In each lane, the sum of the integers up to and including it."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sums, width, run = args[0], vector.width, 1
-        while run < width:  # every other run of lanes takes the total of the run before it
-            order = (i // run * run - 1 if i & run else width for i in range(width))
-            sums, run = builder.add(sums, _pick(builder, sums, order)), 2 * run
-        return sums
-
-    return vector(vector), emit
-
-
-def _larger(builder: Any, first: Any, second: Any) -> Any:
-    return builder.select(builder.icmp_signed(">", first, second), first, second)
-
-
-def _fold(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
-    """Combine a power of two of lanes, always in the same order."""
-    while half := vector.type.count // 2:
-        vector = combine(_pick(builder, vector, range(half)), _pick(builder, vector, range(half, 2 * half)))
-    return builder.extract_element(vector, cgutils.int32_t(0))
+    return types.UniTuple(_Lanes(types.int32, 8), 2)(first, second), emit
 
 
 @_operation
 def total(_: Any, vector: Any) -> Any:
-    """The sum of the lanes."""
+    """The sum of a power of two of lanes, always added in the same order."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _fold(builder, args[0], builder.fadd if vector.is_real else builder.add)
+        add, sums = builder.fadd if vector.is_real else builder.add, args[0]
+        while half := sums.type.count // 2:
+            sums = add(_pick(builder, sums, range(half)), _pick(builder, sums, range(half, 2 * half)))
+        return builder.extract_element(sums, cgutils.int32_t(0))
 
     return vector.dtype(vector), emit
 
 
 @_operation
-def largest(_: Any, vector: Any) -> Any:
-    """The largest of a vector's signed integers."""
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start fetching `array.flat[index]` into the cache."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _fold(builder, args[0], lambda first, second: _larger(builder, first, second))
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, array, *args), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        to_read_soon = [cgutils.int32_t(option) for option in (0, 3, 1)]
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0"),
+            [address, *to_read_soon],
+        )
 
-    return vector.dtype(vector), emit
+    return types.none(array, types.intp), emit
+
+
+@_operation
+def own_registers(_: Any) -> Any:
+    """Keep the calling function out of line, so that its caller's variables do not crowd its loops."""
+    return types.none(), lambda context, builder, signature, args: builder.function.attributes.add("noinline")
+
+
+def _larger(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.icmp_signed(">", first, second), first, second)
 
 
 def _less(builder: Any, first: Any, second: Any) -> Any:

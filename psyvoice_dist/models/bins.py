@@ -9,11 +9,13 @@ from psyvoice_dist.jit import inline, kernel
 from psyvoice_dist.lanes import aligned_zeros, at
 
 N_BINS = 64
+CELL = 4  # a bin is one 32-byte vector of a histogram: this many int64
+BATCH = 16  # features are padded to a multiple of this
 
 
 class Bins(NamedTuple):
     by_feature: Ints  # (n_features, n_rows) uint8: each value's bin
-    cells: Ints  # (n_rows, n_features) uint8: where that bin lies in a histogram
+    cells: Ints  # (n_rows, padded n_features) uint8: CELL × the bin, which addresses a histogram as it is
     lowest: Floats  # (n_features, 64) float32: the smallest value in each bin
     highest: Floats  # and the largest
 
@@ -22,15 +24,10 @@ def bin_rows(rows: Floats) -> Bins:
     """Bin (n_rows, n_features) finite values, of which there is at least one row."""
     columns = np.array(rows.T, np.float32, order="C")
     edges = np.zeros((2, len(columns), N_BINS), np.float32)
-    bins = Bins(np.empty(columns.shape, np.uint8), aligned_zeros(rows.shape, np.uint8), *edges)
+    cells = aligned_zeros((len(rows), -(-len(columns) // BATCH) * BATCH), np.uint8)
+    bins = Bins(np.empty(columns.shape, np.uint8), cells, *edges)
     _fill_bins(columns, np.sort(columns, axis=1), bins)
     return bins
-
-
-@inline
-def cell_of(bin_: int) -> int:
-    """A histogram is 8 × 8 bins, transposed, so that adding its eight vectors in turn gives running totals."""
-    return (bin_ & 7) << 3 | bin_ >> 3
 
 
 @inline
@@ -57,4 +54,4 @@ def _fill_bins(columns: Floats, ordered: Floats, bins: Bins) -> None:
             bin_ = 0
             for step in (32, 16, 8, 4, 2, 1):
                 bin_ += step * (highest[bin_ + step - 1] < columns[feature, row])
-            bins.by_feature[feature, row], bins.cells[row, feature] = bin_, cell_of(bin_)
+            bins.by_feature[feature, row], bins.cells[row, feature] = bin_, CELL * bin_

@@ -9,6 +9,7 @@ from psyvoice_dist.jit import inline
 from psyvoice_dist.lanes import at
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_MULTIPLIER = 6364136223846793005
 
 
 @inline
@@ -21,8 +22,8 @@ def derive(key: Any, branch: int) -> int:
 
 
 @inline
-def _below(key: int, draw: int, limit: int) -> int:
-    return ((derive(key, draw) & 0xFFFFFFFF) * limit) >> 32
+def _below(bits: int, limit: int) -> int:
+    return (bits >> 32 & 0xFFFFFFFF) * limit >> 32
 
 
 @inline
@@ -32,16 +33,16 @@ def bootstrap(key: int, weights: Ints) -> None:
     for row in range(len(weights)):
         weight[row] = 0
     for draw in range(len(weights)):
-        weight[_below(key, draw, len(weights))] += 1
+        weight[_below(derive(key, draw), len(weights))] += 1
 
 
 @inline
-def deal(key: int, deck: Ints, start: int, stop: int) -> None:
+def deal(key: int, deck: Ints, n_cards: int, start: int, stop: int) -> None:
     """Fill `deck[start:stop]` by Fisher and Yates's shuffle, from a fresh deck if `start` is 0."""
-    card = at(deck, 0)
     if start == 0:
-        for i in range(len(deck)):
-            card[i] = i
+        for i in range(n_cards):
+            deck[i] = i
     for i in range(start, stop):
-        j = i + _below(key, i, len(deck) - i)
-        card[i], card[j] = card[j], card[i]
+        key = key * _MULTIPLIER + 1  # a linear congruential step, at a fifth of the cost of a hash
+        j = i + _below(key, n_cards - i)
+        deck[i], deck[j] = deck[j], deck[i]

@@ -15,7 +15,8 @@ from psyvoice_dist.jit import kernel, reads, writes
 from psyvoice_dist.lanes import at
 from psyvoice_dist.models.bins import bin_rows
 from psyvoice_dist.models.splits import MIN_LEAF
-from psyvoice_dist.models.trees import LEAF, Held, Nodes, Training, grow_tree, new_scratch
+from psyvoice_dist.models.trees import grow_tree
+from psyvoice_dist.models.workspace import LEAF, Training, new_held, new_kept, new_scratch
 
 
 class Forests(NamedTuple):
@@ -34,14 +35,14 @@ def fit_predict(
     if held.shape[1] != train.shape[1]:
         raise ValueError(f"The training rows have {train.shape[1]} features and the held-out {held.shape[1]}")
     training = _prepare(train, visit, ratings)
-    target, nodes, scratch = (
-        _held(held, len(ratings)),
-        _nodes(len(ratings), 0),
+    target, kept, scratch = (
+        new_held(held, len(ratings)),
+        new_kept(len(ratings), 0),
         new_scratch(training, len(held)),
     )
     means = {}
     for count in range(1, max(tree_counts) + 1):
-        grow_tree(training, int(seed) % 2**63, count - 1, target, nodes, scratch)
+        grow_tree(training, int(seed) % 2**63, count - 1, target, kept, scratch)
         if count in tree_counts:
             means[count] = target.sums / count
     return np.stack([means[count] for count in tree_counts])
@@ -56,14 +57,14 @@ def grow(train: Floats, visit: Ints, ratings: Floats, *, n_trees: int, seed: int
             np.full((len(ratings), 1), np.nan),
         )
     training = _prepare(train, visit, ratings)
-    nodes = _nodes(len(ratings), 2 * (len(train) // MIN_LEAF) + 1)
-    target, scratch = _held(train[:0], len(ratings)), new_scratch(training, 0)
+    kept = new_kept(len(ratings), 2 * (len(train) // MIN_LEAF) + 1)
+    target, scratch = new_held(train[:0], len(ratings)), new_scratch(training, 0)
     counts, parts = np.empty((n_trees, len(ratings)), np.int64), []
     for tree in range(n_trees):
-        grow_tree(training, int(seed) % 2**63, tree, target, nodes, scratch)
-        counts[tree] = nodes.count
-        used = np.arange(nodes.value.shape[1]) < nodes.count[:, None]
-        parts.append((nodes.feature[used], nodes.value[used], nodes.left[used]))
+        grow_tree(training, int(seed) % 2**63, tree, target, kept, scratch)
+        counts[tree] = kept.count
+        used = np.arange(kept.value.shape[1]) < kept.count[:, None]
+        parts.append((kept.feature[used], kept.value[used], kept.left[used]))
     roots = np.cumsum(counts).reshape(counts.shape) - counts
     return Forests(np.ascontiguousarray(roots.T), *map(np.concatenate, zip(*parts, strict=True)))
 
@@ -110,14 +111,3 @@ def _prepare(train: Floats, visit: Ints, ratings: Floats) -> Training:
     first_row = np.concatenate([[0], np.cumsum(counts)])
     ranked = np.argsort(own, axis=1, kind="stable")
     return Training(bin_rows(train[order]), compact[order].astype(np.uint32), first_row, own, ranked)
-
-
-def _held(rows: Floats, n_columns: int) -> Held:
-    return Held(np.array(rows.T, np.float32, order="C"), np.zeros((n_columns, len(rows))))
-
-
-def _nodes(n_columns: int, capacity: int) -> Nodes:
-    shape = (n_columns, capacity)
-    return Nodes(
-        np.empty(shape, np.int32), np.empty(shape), np.empty(shape, np.int32), np.zeros(n_columns, np.int64)
-    )

@@ -1,125 +1,87 @@
-"""A node's histograms: for each feature and bin, the rows' count, weight and weighted rating.
+"""Summing a node's packed entries by feature and bin. A bin is a vector, and a feature is one of its lanes.
 
-The three sums share one int64, so a row costs one addition a feature:
-
-    bits 48-63  distinct rows     bits 32-47  bootstrap weight     bits 0-31  weight × rating, in steps
-
-Integer sums are exact in any order. So a histogram is the same whether it is built from the node's rows,
-trimmed from an ancestor's or mixed from the visits', and the cheapest way can be taken.
+A small node has one table of 64 × 8 int32, for a few of the features tried at a time. A larger node has
+tables of 64 × 4 int64 for every feature. Integer sums are exact, so those are the same whether they are built
+from the node's rows, taken as its parent's less its sibling's, or mixed from the visits'.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from psyvoice_dist.arrays import Ints
-from psyvoice_dist.jit import inline
-from psyvoice_dist.lanes import aligned_zeros, at, convert, full, load, store
-from psyvoice_dist.models.bins import N_BINS
+from psyvoice_dist.jit import inline, routine
+from psyvoice_dist.lanes import at, convert, full, load, own_registers, prefetch, store
+from psyvoice_dist.models.bins import BATCH, CELL, N_BINS
+from psyvoice_dist.models.packing import LARGE, MAX_WEIGHT
 
-ONE_ROW, ONE_WEIGHT = 1 << 48, 1 << 32
-MAX_WEIGHT = 0xFFFF  # a heavier node is "wide": its weight takes the count's bits too
-MAX_STEPS = 2**31 - 1
-NO_ROWS = 2**31 - 1  # the extent of a histogram that holds nothing of use
-TRIM_FROM = 48  # rows; a smaller node's histograms are quicker to build than to sort into groups
-
-
-class Histograms(NamedTuple):
-    sums: Ints  # (n_features, 64) int64
-    extent: Ints  # (n_features,): each holds the rows from the node's start up to this position
-    entries: Ints  # (n_rows,) int64: what each row adds
-    groups: Ints  # (2, n_features): scratch
+LANES = 8
+TABLE = N_BINS * CELL  # int64
+AT_ONCE = 7  # features in a small node's table: as many as fit in x86's registers, and a third of 21
+AHEAD = 4  # rows; lists of rows have at least as many to spare
 
 
-def new_histograms(n_rows: int, n_features: int) -> Histograms:
-    return Histograms(
-        aligned_zeros((n_features, N_BINS), np.int64),
-        np.zeros(n_features, np.int32),
-        np.zeros(n_rows, np.int64),
-        np.zeros((2, n_features), np.int32),
+@inline
+def line_up(lined_up: Ints, width: int, entries: Ints, rows: Ints, n: int) -> int:
+    """List a small node's entries, each with where its row's cells begin. Return the entries' sum."""
+    whole = 0
+    for i in range(n):
+        lined_up[2 * i], lined_up[2 * i + 1] = entries[rows[i]], rows[i] * width
+        whole += entries[rows[i]]
+    return whole
+
+
+@routine
+def add_some_features(table: Ints, cells: Ints, lined_up: Ints, n: int, features: Ints) -> None:
+    """Add the `n` rows of `line_up` to a small node's table, for `AT_ONCE` features."""
+    own_registers()
+    a, b, c, d = (
+        at(cells, features[0]),
+        at(cells, features[1]),
+        at(cells, features[2]),
+        at(cells, features[3]),
     )
+    by_lane = (a, b, c, d, at(cells, features[4]), at(cells, features[5]), at(cells, features[6]))
+    for i in range(n):
+        entry, row = lined_up[2 * i], lined_up[2 * i + 1]
+        for lane in range(AT_ONCE):
+            table[2 * by_lane[lane][row] + lane] += entry
 
 
-@inline
-def set_extent(histograms: Histograms, stop: int) -> None:
-    for feature in range(len(histograms.extent)):
-        histograms.extent[feature] = stop
-
-
-@inline
-def update(
-    histograms: Histograms, cells: Ints, rows: Ints, start: int, stop: int, features: Ints, n: int
+@routine
+def add_all_features(
+    tables: Ints, cells: Ints, width: int, entries: Ints, rows: Ints, n: int, sign: int
 ) -> None:
-    """Make the histograms of `n` features those of `rows[start:stop]`.
-
-    A larger child keeps its parent's start. Where an ancestor tried the same feature and few rows have left
-    since, they are subtracted. Features that were last tried together are updated together.
-    """
-    extent = at(histograms.extent, 0)
-    pending, group = at(histograms.groups, 0), at(histograms.groups, len(histograms.extent))
-    too_far = stop + (stop - start) * 3 // 4 if stop - start >= TRIM_FROM else 0
-    for k in range(n):
-        pending[k] = features[k]
-    while n:
-        end, n_group, n_left = min(extent[pending[0]], too_far), 0, 0
-        for k in range(n):
-            group[n_group] = pending[n_left] = feature = pending[k]
-            joins = min(extent[feature], too_far) == end
-            n_group, n_left = n_group + joins, n_left + (not joins)
-        for k in range(n_group):
-            extent[group[k]] = stop
-            if end == too_far:
-                store(histograms.sums, group[k] * N_BINS, full(N_BINS, 0))
-        first, last, sign = (start, stop, 1) if end == too_far else (stop, end, -1)
-        _add_rows(histograms, cells, at(rows, first), last - first, sign, group, n_group)
-        n = n_left
+    """Add `n` rows to a large node's tables, or with a sign of -1 take them out."""
+    own_registers()
+    for i in range(n):
+        prefetch(cells, rows[i + AHEAD] * width)
+        entry, row = sign * entries[rows[i]], at(cells, rows[i] * width)
+        for first in range(0, width, BATCH):
+            batch, cell = at(tables, first * N_BINS), at(row, first)
+            for k in range(BATCH):
+                # Two tables hold eight features, dealt in pairs as `halves` reads them.
+                table, lane = k // LANES * 2 + k // 2 % 2, k // 4 % 2 * 2 + k % 2
+                batch[table * TABLE + cell[k] + lane] += entry
 
 
 @inline
-def _add_rows(
-    histograms: Histograms, cells: Ints, rows: Ints, n_rows: int, sign: int, features: Ints, n_features: int
-) -> None:
-    """The innermost loop. It takes four rows at a time, which stay in registers while the features go by."""
-    entry, width, last = at(histograms.entries, 0), cells.shape[1], n_rows - 1
-    for i in range(0, n_rows, 4):
-        a, b, c, d = rows[i], rows[min(i + 1, last)], rows[min(i + 2, last)], rows[min(i + 3, last)]
-        add_a, add_b = entry[a] * sign, entry[b] * sign * (i + 1 <= last)
-        add_c, add_d = entry[c] * sign * (i + 2 <= last), entry[d] * sign * (i + 3 <= last)
-        in_a, in_b = at(cells, a * width), at(cells, b * width)
-        in_c, in_d = at(cells, c * width), at(cells, d * width)
-        for k in range(n_features):
-            feature = features[k]
-            sums = at(histograms.sums, feature * N_BINS)
-            cell_a, cell_b, cell_c, cell_d = in_a[feature], in_b[feature], in_c[feature], in_d[feature]
-            sums[cell_a] += add_a
-            sums[cell_b] += add_b
-            sums[cell_c] += add_c
-            sums[cell_d] += add_d
+def clear(tables: Ints, size: int) -> None:
+    for i in range(size):
+        tables[i] = 0
 
 
 @inline
-def tally_visits(tallies: Ints, cells: Ints, weights: Ints, first_row: Ints) -> None:
-    """Fill (n_visits, n_features, 64) int32 with the counts and weights of each visit, which all columns share."""
-    n_visits, n_features, _ = tallies.shape
-    for visit in range(n_visits):
-        tally = at(tallies, visit * n_features * N_BINS)
-        for cell in range(n_features * N_BINS):
-            tally[cell] = 0
-        for row in range(first_row[visit], first_row[visit + 1]):
-            if weights[row]:
-                entry, cell_at = (ONE_ROW >> 32) + weights[row], at(cells, row * n_features)
-                for feature in range(n_features):
-                    tally[feature * N_BINS + cell_at[feature]] += entry
+def subtract(tables: Ints, others: Ints, size: int) -> None:
+    for i in range(0, size, BATCH):
+        store(tables, i, load(tables, i, BATCH) - load(others, i, BATCH))
 
 
 @inline
-def mix_visits(histograms: Histograms, tallies: Ints, visits: Ints, steps: Ints, n_visits: int) -> None:
-    """The root's histograms for every feature, from the tallies of some visits and their ratings in steps."""
-    size = histograms.sums.size
-    for cell in range(0, size, 32):
-        high = low = full(32, np.int32(0))
+def mix(tables: Ints, size: int, tallies: Ints, visits: Ints, steps: Ints, n_visits: int) -> None:
+    """A large root's tables, from some visits' tallies (the upper halves of their tables) and ratings in steps."""
+    for i in range(0, size, 32):
+        upper = lower = full(32, np.int32(0))
         for k in range(n_visits):
-            tally = load(tallies, visits[k] * size + cell, 32)
-            high += tally
-            low += (tally & MAX_WEIGHT) * steps[k]
-        store(histograms.sums, cell, convert(high, np.int64) << 32 | convert(low, np.int64))
+            tally = load(tallies, visits[k] * size + i, 32)
+            upper += tally
+            lower += (tally & MAX_WEIGHT[LARGE]) * steps[k]
+        store(tables, i, convert(upper, np.int64) << 32 | convert(lower, np.int64))

@@ -1,105 +1,84 @@
-"""Choosing a node's split from its histograms."""
+"""Scoring every cut of a node's histograms, eight features side by side.
+
+A score is the cut's gain as a float32, whose order is that of its bits, with 63 - bin in the lowest six bits.
+The seventh is always set, which tells a cut with no gain from 0, no cut.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from psyvoice_dist.arrays import Ints
 from psyvoice_dist.jit import inline
-from psyvoice_dist.lanes import (
-    Vector,
-    at,
-    convert,
-    full,
-    halves,
-    largest,
-    load,
-    maximum,
-    reinterpret,
-    running_total,
-    total,
-)
-from psyvoice_dist.models.bins import N_BINS, cell_of
-from psyvoice_dist.models.draws import deal
-from psyvoice_dist.models.histograms import MAX_WEIGHT, Histograms, update
+from psyvoice_dist.lanes import Vector, at, convert, full, halves, load, maximum, reinterpret, store
+from psyvoice_dist.models.bins import CELL, N_BINS
+from psyvoice_dist.models.histograms import LANES, TABLE
+from psyvoice_dist.models.packing import HUGE, LARGE, MAX_STEPS, MAX_WEIGHT, ONE_ROW, ONE_WEIGHT, SMALL
 
 MIN_LEAF = 5  # distinct rows
-# A cut's score is its gain as a float32, whose order is that of its bits, with 63 - bin in the lowest six.
-# The seventh is always set, which tells a cut with no gain from no cut.
 BIN_BITS, IS_CUT = 63, 64
-_INT32_MIN = -(2**31)
+# Adding this less `least` wraps smaller sizes round to the top, so that one comparison tests both limits.
+_BOTTOM = -(2**31)
+
+
+class _Node(NamedTuple):
+    weight: np.float32
+    mean: np.float32
+    limit: int  # of the left side's size, once wrapped
 
 
 @inline
-def best_split(
-    histograms: Histograms,
-    cells: Ints,
-    rows: Ints,
-    start: int,
-    stop: int,
-    key: int,
-    deck: Ints,
-    wide_leaf: int,
-) -> tuple[int, int, int]:
-    """The feature, and the occupied bins on either side of its cut. The feature is -1 if no cut is allowed.
-
-    `wide_leaf` is 0 unless the histograms hold no counts; it is then a weight that ensures a full leaf.
-    """
-    best, chosen = 0, -1
-    dealt, wanted, varies = 0, max(1, len(deck) // 3), False
-    # As in scikit-learn, more features are drawn for as long as every one has been constant.
-    while not varies and dealt < len(deck):
-        deal(key, deck, dealt, wanted)
-        features, n_features = at(deck, dealt), wanted - dealt
-        update(histograms, cells, rows, start, stop, features, n_features)
-        whole = total(_by_eights(at(histograms.sums, features[0] * N_BINS)))
-        for k in range(n_features):
-            score = _best_cut(at(histograms.sums, features[k] * N_BINS), whole, wide_leaf)
-            # Of equal gains the first wins, which is a random one.
-            best, chosen = (score, features[k]) if score > (best | BIN_BITS) else (best, chosen)
-        varies = best > 0
-        for k in range(0 if varies else n_features):
-            varies |= histograms.sums[features[k], cells[rows[start], features[k]]] != whole
-        dealt, wanted = wanted, wanted + 1
-    below = BIN_BITS - (best & BIN_BITS)
-    above = below + 1
-    while best and at(histograms.sums, chosen * N_BINS)[cell_of(above)] == 0:
-        above += 1
-    return chosen, below, above
+def score_small(table: Ints, whole: int, scores: Ints) -> None:
+    """Write each lane's best score, and empty the table. `whole` is the sum of the node's entries."""
+    one_row, weight_bits, step_bits = ONE_ROW[SMALL], MAX_WEIGHT[SMALL] * ONE_WEIGHT[SMALL], MAX_STEPS[SMALL]
+    node = _node(whole & weight_bits, whole & step_bits, (whole // one_row - 2 * MIN_LEAF + 1) * one_row)
+    left, best = full(LANES, np.int32(_BOTTOM - MIN_LEAF * one_row)), full(LANES, np.int32(0))
+    label = full(LANES, np.int32(IS_CUT + BIN_BITS))
+    for bin_ in range(N_BINS):
+        left += load(table, bin_ * LANES, LANES)
+        store(table, bin_ * LANES, full(LANES, np.int32(0)))
+        best = maximum(best, _score(node, left, left & weight_bits, left & step_bits, label))
+        label -= 1
+    store(scores, 0, best)
 
 
 @inline
-def _by_eights(sums: Ints) -> Vector:
-    """The totals of bins 0-7, 8-15 and so on."""
-    totals = load(sums, 0, 8)
-    for step in range(1, 8):
-        totals += load(sums, 8 * step, 8)
-    return totals
-
-
-@inline
-def _best_cut(sums: Ints, whole: int, wide_leaf: int) -> int:
-    """The best score of one feature's 64 cuts, or 0 if none leaves a full leaf on both sides.
-
-    With w and s the left side's weight and weighted rating, and W and S the node's, the squared error falls in
-    proportion to (s - wS/W)² / (w (W - w)).
-    """
-    if wide_leaf:
-        weight_bits, least, most = -1, wide_leaf, (whole >> 32) - wide_leaf
+def score_large(tables: Ints, n_features: int, packing: int, heaviest: int, scores: Ints) -> None:
+    """Write every feature's best score. `heaviest` is the bootstrap's largest weight."""
+    whole = 0
+    for bin_ in range(N_BINS):
+        whole += tables[bin_ * CELL]
+    if packing == HUGE:  # with no count, ask for a weight that four rows cannot have
+        weight_bits, least = MAX_WEIGHT[HUGE], (MIN_LEAF - 1) * heaviest + 1
+        most = (whole >> 32) - least
     else:
-        weight_bits, least, most = MAX_WEIGHT, MIN_LEAF << 16, ((whole >> 32) - (MIN_LEAF << 16)) | MAX_WEIGHT
-    weight = np.float32((whole >> 32) & weight_bits)
-    mean = np.float32(whole & 0xFFFFFFFF) / weight
+        weight_bits, least = MAX_WEIGHT[LARGE], MIN_LEAF * (ONE_ROW[LARGE] >> 32)
+        most = ((whole >> 32) - least) | weight_bits
+    node = _node(whole >> 32 & weight_bits, whole & MAX_STEPS[LARGE], most - least + 1)
+    for first in range(0, n_features, LANES):
+        pair = at(tables, first * N_BINS)
+        one = other = full(CELL, 0)
+        best, label = full(LANES, np.int32(0)), full(LANES, np.int32(IS_CUT + BIN_BITS))
+        for bin_ in range(N_BINS):
+            one += load(pair, bin_ * CELL, CELL)
+            other += load(pair, TABLE + bin_ * CELL, CELL)
+            steps, size = halves(one, other)
+            best = maximum(best, _score(node, size + (_BOTTOM - least), size & weight_bits, steps, label))
+            label -= 1
+        store(scores, first, best)
 
-    eights = _by_eights(sums)
-    left = running_total(eights) - eights
-    label = halves(full(8, IS_CUT + BIN_BITS + 8) - running_total(full(8, 8)))[0]
-    best = full(8, np.int32(0))
-    for step in range(8):
-        left += load(sums, 8 * step, 8)
-        rating, size = halves(left)
-        w = convert(size & weight_bits, np.float32)
-        excess = convert(rating, np.float32) - w * mean
-        gain = excess * excess / (w * (full(8, weight) - w))
-        # least <= size <= most in one comparison: a smaller size wraps round to the top.
-        allowed = size + (_INT32_MIN - least) < _INT32_MIN + (most - least + 1)
-        best = maximum(best, (reinterpret(gain, np.int32) & ~BIN_BITS | label - step) & allowed)
-    return largest(best)  # type: ignore[no-any-return]
+
+@inline
+def _node(weight: int, steps: int, n_sizes: int) -> _Node:
+    return _Node(np.float32(weight), np.float32(steps) / np.float32(weight), _BOTTOM + n_sizes)
+
+
+@inline
+def _score(node: _Node, size: Vector, weight: Vector, steps: Vector, label: Vector) -> Vector:
+    """With w and s the left side's weight and weighted rating, and W and S the node's, the squared error falls
+    in proportion to (s - wS/W)² / (w (W - w)).
+    """
+    w = convert(weight, np.float32)
+    excess = convert(steps, np.float32) - w * node.mean
+    gain = excess * excess / (w * (full(LANES, node.weight) - w))
+    return (reinterpret(gain, np.int32) & ~BIN_BITS | label) & (size < node.limit)

@@ -1,289 +1,292 @@
 """Growing regression trees. docs/kernels.md explains the method."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from psyvoice_dist.arrays import Floats, Ints
 from psyvoice_dist.jit import inline, kernel
-from psyvoice_dist.lanes import aligned_zeros, at, load, store
-from psyvoice_dist.models.bins import N_BINS, Bins, threshold
-from psyvoice_dist.models.draws import bootstrap, derive
+from psyvoice_dist.lanes import at
+from psyvoice_dist.models.bins import Bins, threshold
+from psyvoice_dist.models.draws import bootstrap, deal, derive
 from psyvoice_dist.models.histograms import (
-    MAX_STEPS,
-    MAX_WEIGHT,
-    NO_ROWS,
+    AT_ONCE,
+    add_all_features,
+    add_some_features,
+    clear,
+    line_up,
+    mix,
+    subtract,
+)
+from psyvoice_dist.models.packing import (
+    HUGE,
+    LARGE,
+    MAX_ROWS,
+    MIN_STEPS,
     ONE_ROW,
     ONE_WEIGHT,
-    Histograms,
-    mix_visits,
-    new_histograms,
-    set_extent,
-    tally_visits,
+    SMALL,
+    distance,
+    pack,
+    to_steps,
 )
-from psyvoice_dist.models.splits import MIN_LEAF, best_split
+from psyvoice_dist.models.rows import copy_rows, lowest_bin, partition, varies
+from psyvoice_dist.models.splits import BIN_BITS, MIN_LEAF, score_large, score_small
+from psyvoice_dist.models.workspace import LEAF, Held, Kept, Node, Scratch, Training
 
-LEAF = -1
-RUN = 8  # row numbers are copied this many at a time, so their lists have as many to spare
-# Ratings are measured in finer steps once a node spans less than this share of what the steps were made for.
-REFINE_BELOW = 1 / 16
 _WEIGHTS, _FEATURES, _LEFT, _RIGHT = -1, -2, -3, -4  # branches of a tree's or a node's key
 
 
-class Training(NamedTuple):
-    """The rows, in order of visit, and the ratings of the visits that have rows."""
-
-    bins: Bins
-    visit: Ints  # (n_rows,) uint32
-    first_row: Ints  # (n_visits + 1,)
-    ratings: Floats  # (n_columns, n_visits) float64
-    ranked: Ints  # (n_columns, n_visits): the visits from the lowest rating to the highest, then the unrated
-
-
-class Held(NamedTuple):
-    by_feature: Floats  # (n_features, n_held) float32
-    sums: Floats  # (n_columns, n_held) float64: each tree adds its predictions
-
-
-class Nodes(NamedTuple):
-    """Room for one tree a column, as in `Forests`. With no room, only what held-out rows reach is grown."""
-
-    feature: Ints  # (n_columns, capacity) int32
-    value: Floats
-    left: Ints
-    count: Ints  # (n_columns,)
-
-
-class Scratch(NamedTuple):
-    histograms: Histograms
-    tallies: Ints  # (n_visits, n_features, 64), or no visits where sharing the root would not pay
-    steps: Ints  # (n_visits,): the ranked ratings at the root
-    weights: Ints  # (n_rows,)
-    bag: Ints  # the rows that the bootstrap drew
-    first_in_bag: Ints  # (n_visits + 1,)
-    rows: Ints  # a node is a range of these, in order of rating
-    held_rows: Ints  # and of these
-    sides: Ints  # (2, length): a range's rows on their way to its two children
-    deck: Ints  # (n_features,)
-    stack: Ints  # (depth, 6): the two ranges, the key and the number of each node that waits
-    spans: Floats  # (depth,): and the span of ratings that its steps were made for
-
-
-def new_scratch(training: Training, n_held: int) -> Scratch:
-    n_rows, n_features = training.bins.cells.shape
-    n_columns, n_visits = training.ratings.shape
-    shares_root = n_columns >= 4 and 32 * n_visits <= n_rows <= MAX_WEIGHT and n_visits <= 256
-    depth = n_rows // MIN_LEAF + 2
-    return Scratch(
-        histograms=new_histograms(n_rows, n_features),
-        tallies=aligned_zeros((n_visits * shares_root, n_features, N_BINS), np.int32),
-        steps=np.zeros(n_visits, np.int32),
-        weights=np.zeros(n_rows, np.uint8),
-        bag=np.zeros(n_rows + RUN, np.uint32),
-        first_in_bag=np.zeros(n_visits + 1, np.int64),
-        rows=np.zeros(n_rows + RUN, np.uint32),
-        held_rows=np.arange(n_held + RUN, dtype=np.uint32),
-        sides=np.zeros((2, max(n_rows, n_held) + RUN), np.uint32),
-        deck=np.zeros(n_features, np.int32),
-        stack=np.zeros((depth, 6), np.int64),
-        spans=np.zeros(depth),
-    )
+class _Column(NamedTuple):
+    rating: Floats  # by visit
+    visit: Ints  # by row
+    rows: Ints  # the drawn rows that have a rating
+    ranked: Ints  # the visits that have one
+    n_rated: int
 
 
 @kernel()
-def grow_tree(training: Training, seed: int, tree: int, held: Held, nodes: Nodes, scratch: Scratch) -> None:
+def grow_tree(training: Training, seed: int, tree: int, held: Held, kept: Kept, scratch: Scratch) -> None:
     """Grow tree number `tree` of every column's forest."""
+    bins, stack, keeps = training.bins, scratch.stack, kept.value.shape[1] > 0
     key = derive(derive(seed, 0), tree)
     bootstrap(derive(key, _WEIGHTS), scratch.weights)
-    n_drawn = 0
+    heaviest = _fill_bag(training, scratch)
+    for number in range(len(training.ratings)):
+        root: Node = stack[0]
+        column, root.stop = _open_column(training, number, scratch)
+        root.start, root.held_start, root.held_stop, root.key, root.number = 0, 0, held.sums.shape[1], key, 0
+        root.packing, root.scale, root.has_tables = HUGE, 0.0, False
+        depth, n_nodes = 0, 1
+        while depth >= 0:
+            node: Node = stack[depth]
+            place, tables = (number, node.number), at(scratch.tables, depth * scratch.tables.shape[1])
+            feature, below = LEAF, 0
+            if _may_split(column, node):
+                _make_ready(bins, column, node, tables, scratch)
+                feature, below = _best_split(bins, node, tables, heaviest, scratch)
+            if feature == LEAF:
+                value = _leaf_value(column, node, scratch.weights)
+                sums, held_rows = at(held.sums, number * held.sums.shape[1]), at(scratch.held_rows, 0)
+                for i in range(node.held_start, node.held_stop):
+                    sums[held_rows[i]] += value
+                depth -= 1
+            else:
+                smaller = stack[depth + 1]
+                value = _divide(bins, held, node, smaller, feature, below, n_nodes, scratch)
+                grows_larger, grows_smaller = keeps or _is_reached(node), keeps or _is_reached(smaller)
+                if not grows_larger:
+                    _copy_node(smaller, node)
+                elif node.packing != SMALL and _may_split(column, node):
+                    _hand_down(bins, node, smaller, grows_smaller, tables, scratch)
+                depth += grows_larger + grows_smaller - 1
+            if keeps:
+                kept.feature[place], kept.value[place] = feature, value
+                kept.left[place] = 0 if feature == LEAF else n_nodes
+            n_nodes += 2 * (feature != LEAF)
+        kept.count[number] = n_nodes
+
+
+@inline
+def _fill_bag(training: Training, scratch: Scratch) -> Any:
+    """List and tally each visit's drawn rows. Return the largest weight."""
+    weights, bag, entries = at(scratch.weights, 0), at(scratch.bag, 0), at(scratch.entries, 0)
+    n_drawn, heaviest, size = 0, np.int64(0), scratch.tallies.shape[1]
     for visit in range(len(training.first_row) - 1):
+        start = n_drawn
         for row in range(training.first_row[visit], training.first_row[visit + 1]):
-            at(scratch.bag, 0)[n_drawn] = row
-            n_drawn += at(scratch.weights, 0)[row] != 0
+            bag[n_drawn], entries[row] = row, (ONE_ROW[LARGE] + weights[row] * ONE_WEIGHT[LARGE]) >> 32
+            n_drawn, heaviest = n_drawn + (weights[row] > 0), max(heaviest, np.int64(weights[row]))
         scratch.first_in_bag[visit + 1] = n_drawn
-    tally_visits(scratch.tallies, training.bins.cells, scratch.weights, training.first_row)
-    for column in range(len(training.ratings)):
-        _grow_column(training, column, key, held, nodes, scratch)
+        if len(scratch.tallies):
+            tally, cells = at(scratch.tallies, visit * size), training.bins.cells
+            clear(tally, size)
+            add_all_features(tally, at(cells, 0), cells.shape[1], entries, at(bag, start), n_drawn - start, 1)
+    return heaviest
 
 
 @inline
-def _grow_column(
-    training: Training, column: int, key: int, held: Held, nodes: Nodes, scratch: Scratch
-) -> None:
-    bins, histograms, rows, stack = training.bins, scratch.histograms, at(scratch.rows, 0), scratch.stack
-    n_rows, n_held, keeps = len(training.visit), held.sums.shape[1], nodes.value.shape[1] > 0
-    rating, visit = at(training.ratings, column * training.ratings.shape[1]), at(training.visit, 0)
-
-    n_rated, n_drawn = _list_rows(training, column, scratch)
-    _push(scratch, 0, 0, n_drawn, 0, n_held, key, 0, np.inf)
-    waiting, n_nodes, last_start, wide_leaf = 1, 1, -1, 0
-    while waiting:
-        waiting -= 1
-        top, span = at(stack, 6 * waiting), at(scratch.spans, 0)[waiting]
-        start, stop, held_start, held_stop, key, node = top[0], top[1], top[2], top[3], top[4], top[5]
-        if start != last_start:
-            set_extent(histograms, NO_ROWS)
-        last_start, feature, below, above = start, LEAF, 0, 0
-
-        if stop - start >= 2 * MIN_LEAF:
-            low, high = rating[visit[rows[start]]], rating[visit[rows[stop - 1]]]
-            if low < high:
-                if high / 2 - low / 2 < REFINE_BELOW * span:
-                    span, scale, wide_leaf = _make_entries(training, rating, start, stop, scratch)
-                    set_extent(histograms, NO_ROWS)
-                    if node == 0 and len(scratch.tallies):
-                        ranked = at(training.ranked, column * training.ranked.shape[1])
-                        for k in range(n_rated):
-                            scratch.steps[k] = _steps(min(max(rating[ranked[k]], low), high), low, scale)
-                        mix_visits(histograms, scratch.tallies, ranked, at(scratch.steps, 0), n_rated)
-                        set_extent(histograms, stop)
-                feature, below, above = best_split(
-                    histograms, bins.cells, rows, start, stop, derive(key, _FEATURES), scratch.deck, wide_leaf
-                )
-
-        if feature == LEAF:
-            value = _mean(training, rating, start, stop, scratch)
-            for i in range(held_start, held_stop):
-                at(held.sums, column * n_held)[at(scratch.held_rows, 0)[i]] += value
-        else:
-            value = cut = threshold(bins, feature, below, above)
-            left, right = _partition(
-                rows, start, stop, at(bins.by_feature, feature * n_rows), below, scratch.sides
-            )
-            held_left, held_right = _partition(
-                at(scratch.held_rows, 0),
-                held_start,
-                held_stop,
-                at(held.by_feature, feature * n_held),
-                cut,
-                scratch.sides,
-            )
-            # The larger child goes on top, to be grown while its parent's histograms last.
-            for is_left in (left[0] != start, left[0] == start):
-                own, reaching = (left, held_left) if is_left else (right, held_right)
-                child_key = derive(key, _LEFT if is_left else _RIGHT)
-                _push(
-                    scratch,
-                    waiting,
-                    own[0],
-                    own[1],
-                    reaching[0],
-                    reaching[1],
-                    child_key,
-                    n_nodes + (not is_left),
-                    span,
-                )
-                waiting += keeps or reaching[0] < reaching[1]
-        if keeps:
-            nodes.feature[column, node], nodes.value[column, node], nodes.left[column, node] = (
-                feature,
-                value,
-                n_nodes,
-            )
-        n_nodes += 2 * (feature != LEAF)
-    nodes.count[column] = n_nodes
-
-
-@inline
-def _push(
-    scratch: Scratch,
-    depth: int,
-    start: int,
-    stop: int,
-    held_start: int,
-    held_stop: int,
-    key: int,
-    node: int,
-    span: float,
-) -> None:
-    top = at(scratch.stack, 6 * depth)
-    top[0], top[1], top[2], top[3], top[4], top[5] = start, stop, held_start, held_stop, key, node
-    at(scratch.spans, 0)[depth] = span
-
-
-@inline
-def _list_rows(training: Training, column: int, scratch: Scratch) -> tuple[int, int]:
-    """List the drawn rows that have a rating, from the lowest. Return how many visits and rows have one."""
+def _open_column(training: Training, number: int, scratch: Scratch) -> tuple[_Column, int]:
+    """List the drawn rows that have a rating, from the lowest, and count them."""
+    n_visits = training.ratings.shape[1]
+    rating, ranked = at(training.ratings, number * n_visits), at(training.ranked, number * n_visits)
     n_rated = n_drawn = 0
-    for visit in training.ranked[column]:
-        if np.isnan(training.ratings[column, visit]):
-            break
-        first, last = scratch.first_in_bag[visit], scratch.first_in_bag[visit + 1]
-        _copy(at(scratch.bag, first), at(scratch.rows, n_drawn), last - first)
+    while n_rated < n_visits and not np.isnan(rating[ranked[n_rated]]):
+        first, last = (
+            at(scratch.first_in_bag, 0)[ranked[n_rated]],
+            at(scratch.first_in_bag, 1)[ranked[n_rated]],
+        )
+        copy_rows(at(scratch.bag, first), at(scratch.rows, n_drawn), last - first)
         n_rated, n_drawn = n_rated + 1, n_drawn + last - first
-    return n_rated, n_drawn
+    return _Column(rating, at(training.visit, 0), at(scratch.rows, 0), ranked, n_rated), n_drawn
 
 
 @inline
-def _steps(rating: float, low: float, scale: float) -> int:
-    return int((rating / 2 - low / 2) * scale)  # halved, so that no difference overflows
+def _extremes(column: _Column, node: Node) -> tuple[float, float]:
+    """A node's lowest and highest rating, which stand at its two ends."""
+    first, last = column.rows[node.start], column.rows[node.stop - 1]
+    return column.rating[column.visit[first]], column.rating[column.visit[last]]
 
 
 @inline
-def _make_entries(
-    training: Training, rating: Floats, start: int, stop: int, scratch: Scratch
-) -> tuple[float, float, int]:
-    """Measure a node's ratings in steps as fine as its sums can hold, and pack each row's histogram entry.
-
-    Return the span that the steps are for, the scale, and `best_split`'s `wide_leaf`. A wide node's span is
-    infinite, so that its children come here again.
-    """
-    rows, weights, visit = at(scratch.rows, 0), at(scratch.weights, 0), at(training.visit, 0)
-    weight = heaviest = 0
-    for i in range(start, stop):
-        weight, heaviest = weight + weights[rows[i]], max(heaviest, np.int64(weights[rows[i]]))
-    low = rating[visit[rows[start]]]
-    span = rating[visit[rows[stop - 1]]] / 2 - low / 2
-    scale, is_wide = (MAX_STEPS // weight) / max(span, 1e-290), weight > MAX_WEIGHT
-    for i in range(start, stop):
-        row = rows[i]
-        entry = weights[row] * (ONE_WEIGHT + _steps(rating[visit[row]], low, scale))
-        at(scratch.histograms.entries, 0)[row] = entry + (0 if is_wide else ONE_ROW)
-    return (np.inf, scale, (MIN_LEAF - 1) * heaviest + 1) if is_wide else (span, scale, 0)
+def _may_split(column: _Column, node: Node) -> bool:
+    if node.stop - node.start < 2 * MIN_LEAF:
+        return False
+    lowest, highest = _extremes(column, node)
+    return lowest < highest
 
 
 @inline
-def _mean(training: Training, rating: Floats, start: int, stop: int, scratch: Scratch) -> float:
-    """A leaf's value, from the exact ratings. If the bootstrap drew no rated row, the mean of all that are."""
-    rows, weights, visit = at(scratch.rows, 0), at(scratch.weights, 0), at(training.visit, 0)
-    weighted = weight = 0.0
-    if start == stop:
-        for row in range(len(training.visit)):
-            if not np.isnan(rating[visit[row]]):
-                weighted, weight = weighted + rating[visit[row]], weight + 1
-    elif rating[visit[rows[start]]] == rating[visit[rows[stop - 1]]]:
-        weighted, weight = rating[visit[rows[start]]], 1.0
-    else:
-        for i in range(start, stop):
-            weighted, weight = weighted + weights[rows[i]] * rating[visit[rows[i]]], weight + weights[rows[i]]
-    return weighted / weight
+def _is_reached(node: Node) -> Any:
+    return node.held_start < node.held_stop
 
 
 @inline
-def _partition(
-    rows: Ints, start: int, stop: int, values: Floats, cut: float, sides: Ints
-) -> tuple[tuple[int, int], tuple[int, int]]:
-    """Part `rows[start:stop]` by `values[row] <= cut`, keeping their order, with the larger side first.
-
-    Return the left side's range and the right side's.
-    """
-    left, right, n_left = at(sides, 0), at(sides, sides.shape[1]), 0
-    for i in range(stop - start):
-        left[n_left] = right[i - n_left] = row = rows[start + i]
-        n_left += values[row] <= cut
-    n_right = stop - start - n_left
-    first, second, middle = (
-        (left, right, start + n_left) if n_left >= n_right else (right, left, start + n_right)
+def _make_ready(bins: Bins, column: _Column, node: Node, tables: Ints, scratch: Scratch) -> None:
+    """Repack the node's entries if it has outgrown its parent's, and give a large node its tables."""
+    n, size = node.stop - node.start, scratch.tables.shape[1]
+    lowest, highest = _extremes(column, node)
+    fits_tighter = (node.packing == HUGE and n <= MAX_ROWS[LARGE]) or (
+        node.packing == LARGE and n <= MAX_ROWS[SMALL] and not node.has_tables
     )
-    beyond = load(rows, stop, RUN)
-    _copy(first, at(rows, start), middle - start)
-    _copy(second, at(rows, middle), stop - middle)
-    store(rows, stop, beyond)
-    return ((start, middle), (middle, stop)) if n_left >= n_right else ((middle, stop), (start, middle))
+    if fits_tighter or distance(highest, lowest) * node.scale < MIN_STEPS[node.packing]:
+        rows, weights, entries = at(scratch.rows, node.start), at(scratch.weights, 0), at(scratch.entries, 0)
+        node.packing, node.scale = pack(rows, n, weights, column.visit, column.rating, entries)
+        node.has_tables = False
+    if node.packing == SMALL or node.has_tables:
+        return
+    if node.number == 0 and len(scratch.tallies):
+        for k in range(column.n_rated):  # a visit that was not drawn may lie outside the extremes
+            scratch.steps[k] = to_steps(
+                min(max(column.rating[column.ranked[k]], lowest), highest), lowest, node.scale
+            )
+        mix(tables, size, at(scratch.tallies, 0), column.ranked, at(scratch.steps, 0), column.n_rated)
+    else:
+        clear(tables, size)
+        _add_node(bins, node, tables, 1, scratch)
 
 
 @inline
-def _copy(source: Ints, target: Ints, n: int) -> None:
-    """Copy `n` row numbers, and up to `RUN - 1` more."""
-    for i in range(0, n, RUN):
-        store(target, i, load(source, i, RUN))
+def _add_node(bins: Bins, node: Node, tables: Ints, sign: int, scratch: Scratch) -> None:
+    cells, entries, rows = at(bins.cells, 0), at(scratch.entries, 0), at(scratch.rows, node.start)
+    add_all_features(tables, cells, bins.cells.shape[1], entries, rows, node.stop - node.start, sign)
+
+
+@inline
+def _best_split(bins: Bins, node: Node, tables: Ints, heaviest: int, scratch: Scratch) -> tuple[int, int]:
+    """The best of a random third of the features, or LEAF, and the last bin on the left."""
+    n_features, n_rows = bins.by_feature.shape
+    rows, n, is_small = at(scratch.rows, node.start), node.stop - node.start, node.packing == SMALL
+    deck, scores = at(scratch.deck, 0), at(scratch.scores, 0)
+    table, lined_up, whole = at(scratch.small_table, 0), at(scratch.lined_up, 0), 0
+    if is_small:
+        whole = line_up(lined_up, bins.cells.shape[1], at(scratch.entries, 0), rows, n)
+    else:
+        score_large(tables, n_features, node.packing, heaviest, scores)
+    best, chosen, dealt, wanted = 0, LEAF, 0, max(1, n_features // 3)
+    while True:
+        deal(derive(derive(node.key, _FEATURES), dealt), deck, n_features, dealt, wanted)
+        if is_small:
+            for k in range(dealt, wanted, AT_ONCE):
+                add_some_features(table, at(bins.cells, 0), lined_up, n, at(deck, k))
+                score_small(table, whole, at(scores, k))
+        for k in range(dealt, wanted):
+            score = scores[k] if is_small else scores[deck[k]]
+            if score > best | BIN_BITS:  # of equal gains the first wins, which is a random one
+                best, chosen = score, deck[k]
+        # As in scikit-learn, more features are drawn for as long as every one has been constant.
+        while not best and dealt < wanted and not varies(rows, n, at(bins.by_feature, deck[dealt] * n_rows)):
+            dealt += 1
+        if dealt < wanted or wanted == n_features:
+            return chosen, BIN_BITS - (best & BIN_BITS)
+        wanted += 1
+
+
+@inline
+def _divide(
+    bins: Bins,
+    held: Held,
+    node: Node,
+    sibling: Node,
+    feature: int,
+    below: int,
+    n_nodes: int,
+    scratch: Scratch,
+) -> Any:
+    """Turn `node` into its larger child and `sibling` into the smaller. Return the threshold."""
+    binned, spare = at(bins.by_feature, feature * bins.by_feature.shape[1]), at(scratch.spare_rows, 0)
+    n_left = partition(at(scratch.rows, node.start), node.stop - node.start, binned, np.uint8(below), spare)
+    middle = node.start + n_left
+    cut = threshold(
+        bins, feature, below, lowest_bin(at(scratch.rows, middle), node.stop - middle, binned, below + 1)
+    )
+    held_rows, values = (
+        at(scratch.held_rows, node.held_start),
+        at(held.by_feature, feature * held.by_feature.shape[1]),
+    )
+    held_middle = node.held_start + partition(held_rows, node.held_stop - node.held_start, values, cut, spare)
+
+    node.has_tables = False
+    _copy_node(node, sibling)
+    left, right = (sibling, node) if node.stop - middle > n_left else (node, sibling)
+    left.stop, left.held_stop, left.key, left.number = middle, held_middle, derive(left.key, _LEFT), n_nodes
+    right.start, right.held_start, right.key, right.number = (
+        middle,
+        held_middle,
+        derive(right.key, _RIGHT),
+        n_nodes + 1,
+    )
+    return cut
+
+
+@inline
+def _copy_node(source: Node, target: Node) -> None:
+    target.start, target.stop, target.key, target.number = (
+        source.start,
+        source.stop,
+        source.key,
+        source.number,
+    )
+    target.held_start, target.held_stop = source.held_start, source.held_stop
+    target.packing, target.scale, target.has_tables = source.packing, source.scale, source.has_tables
+
+
+@inline
+def _hand_down(
+    bins: Bins, larger: Node, smaller: Node, grows_smaller: bool, tables: Ints, scratch: Scratch
+) -> None:
+    """Make the parent's tables the larger child's, by taking the smaller child out, where that is the quickest way.
+
+    A node that could be SMALL stays LARGE if it gets tables, so that choice must not depend on what is reached.
+    """
+    n_larger, n_smaller, size = (
+        larger.stop - larger.start,
+        smaller.stop - smaller.start,
+        scratch.tables.shape[1],
+    )
+    larger.has_tables = n_larger > min(MAX_ROWS[SMALL], 2 * n_smaller + 80)
+    smaller.has_tables = grows_smaller and n_smaller > MAX_ROWS[SMALL]
+    if smaller.has_tables:
+        clear(at(tables, size), size)
+        _add_node(bins, smaller, at(tables, size), 1, scratch)
+        subtract(tables, at(tables, size), size)
+    elif larger.has_tables:
+        _add_node(bins, smaller, tables, -1, scratch)
+
+
+@inline
+def _leaf_value(column: _Column, node: Node, weights: Ints) -> float:
+    """The weighted mean rating or, where the bootstrap drew no rated row, the mean of all that are rated."""
+    weighted = weight = 0.0
+    if node.start == node.stop:
+        for row in range(len(weights)):
+            if not np.isnan(column.rating[column.visit[row]]):
+                weighted, weight = weighted + column.rating[column.visit[row]], weight + 1
+        return weighted / weight
+    lowest, highest = _extremes(column, node)
+    if lowest == highest:
+        return lowest
+    for i in range(node.start, node.stop):
+        row = column.rows[i]
+        weighted, weight = weighted + weights[row] * column.rating[column.visit[row]], weight + weights[row]
+    return weighted / weight

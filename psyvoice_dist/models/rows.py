@@ -1,0 +1,51 @@
+"""Lists of row numbers, of which each node is a range."""
+
+from typing import Any
+
+import numpy as np
+
+from psyvoice_dist.arrays import Ints
+from psyvoice_dist.jit import inline, routine
+from psyvoice_dist.lanes import at, load, own_registers, store
+from psyvoice_dist.models.bins import N_BINS
+
+RUN = 8  # row numbers are copied this many at a time, so every list has as many to spare
+
+
+@inline
+def copy_rows(source: Ints, target: Ints, n: int) -> None:
+    """Copy `n` row numbers, and up to `RUN - 1` more."""
+    for i in range(0, n, RUN):
+        store(target, i, load(source, i, RUN))
+
+
+@routine
+def partition(rows: Ints, n: int, values: Any, cut: Any, spare: Ints) -> int:
+    """Move the rows with `values[row] <= cut` to the front, keeping both sides in order, and count them."""
+    own_registers()
+    beyond, n_left, n_right = load(rows, n, RUN), 0, 0
+    for i in range(n):  # each row is written to both sides: a branch would be mispredicted half the time
+        rows[n_left] = spare[n_right] = row = rows[i]
+        n_left, n_right = n_left + (values[row] <= cut), n_right + (values[row] > cut)
+    copy_rows(spare, at(rows, n_left), n_right)
+    store(rows, n, beyond)
+    return n_left
+
+
+@inline
+def lowest_bin(rows: Ints, n: int, binned: Ints, floor: int) -> Any:
+    """The lowest bin of `n` rows, none of which is below `floor`."""
+    lowest = np.int64(N_BINS)
+    for i in range(n):
+        lowest = min(lowest, np.int64(binned[rows[i]]))
+        if lowest == floor:
+            break
+    return lowest
+
+
+@inline
+def varies(rows: Ints, n: int, binned: Ints) -> bool:
+    i = 1
+    while i < n and binned[rows[i]] == binned[rows[0]]:
+        i += 1
+    return i < n
