@@ -57,8 +57,8 @@ def describe() -> str:
             "The voices are synthetic, and say nothing about real patients. Planted in them, far more",
             "strongly than any real effect:",
             *planted,
-            f"The other {len(SYMPTOMS) - len(PLANTED)} symptoms are random. Among so few patients, one of them can",
-            "happen to follow a planted one closely enough to be found in its phonemes too.",
+            f"The other {len(SYMPTOMS) - len(PLANTED)} symptoms are random. Among so few patients,",
+            "one of them can happen to follow a planted one, and then be found in its phonemes too.",
         ]
     )
 

@@ -1,0 +1,1 @@
+"""Grading new patients: training, the model file, grades and their pages."""

@@ -1,0 +1,64 @@
+"""From profiles and ratings to graders and their card. A batch of symptoms is the unit of parallel work."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from psyvoice_dist.arrays import Floats
+from psyvoice_dist.grading.grader import Grader, fit_graders
+from psyvoice_dist.grading.model import Entry, Status, symptom_status
+from psyvoice_dist.grading.patients import typical_ratings
+from psyvoice_dist.grading.profile import Profiles
+from psyvoice_dist.grading.validation import (
+    FEWEST_PATIENTS,
+    GUESSES,
+    compare,
+    cross_validate,
+    from_covariates,
+)
+from psyvoice_dist.stats.folds import number_patients
+from psyvoice_dist.study.records import Ratings
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What the ordinary run says of each symptom."""
+
+    verdicts: Sequence[str]
+    paper_grades: Floats  # (n_symptoms, n_visits), held out
+
+
+def batches(ratings: Ratings) -> list[list[int]]:
+    """The symptoms that were rated at the same visits, which share all their linear algebra."""
+    by_visits = defaultdict(list)
+    for index, rated in enumerate(np.isfinite(ratings.values)):
+        by_visits[rated.tobytes()].append(index)
+    return list(by_visits.values())
+
+
+def train_batch(
+    profiles: Profiles, ratings: Ratings, findings: Findings, batch: Sequence[int], seed: int
+) -> list[tuple[Entry, Grader | None]]:
+    """Each symptom's line on the card, and its grader if it has earned one."""
+    rated = np.flatnonzero(np.isfinite(ratings.values[batch[0]]))
+    patients, symptoms = [ratings.patients[visit] for visit in rated], [ratings.symptoms[at] for at in batch]
+    values, n_patients = ratings.values[np.ix_(batch, rated)], len(set(patients))
+    guesses = dict.fromkeys(GUESSES, np.full(values.shape, np.nan))
+    graders: Mapping[int, Grader] = {}
+    if n_patients >= FEWEST_PATIENTS:
+        guesses = cross_validate(profiles[rated], values, patients, symptoms, seed=seed)
+        guesses["covariates"] = from_covariates(ratings, batch, seed=seed)[:, rated]
+        guesses["paper_grade"] = findings.paper_grades[np.ix_(batch, rated)]
+        graders = dict(enumerate(fit_graders(profiles[rated], values, patients, symptoms, seed=seed)))
+
+    trained: list[tuple[Entry, Grader | None]] = []
+    for row, (symptom, rating) in enumerate(zip(symptoms, values, strict=True)):
+        verdict = findings.verdicts[batch[row]]
+        figures = compare(rating, {name: guess[row] for name, guess in guesses.items()}, patients)
+        status = symptom_status(verdict, n_patients, figures)
+        graded = status is Status.GRADED
+        typical = typical_ratings(rating, number_patients(patients)) if graded else (None, None)
+        trained.append((Entry(symptom, verdict, status, figures, *typical), graders[row] if graded else None))
+    return trained
