@@ -57,7 +57,7 @@ _WORDS_BESIDE = {".phn": ".wrd", ".phseg": ".wdseg"}
 # Files of these kinds are often something else, such as a recorder's settings or a note.
 _GENERAL_SUFFIXES = (".json", ".txt", ".csv", ".tsv", ".xlsx", ".docx")
 
-# How far an annotation may outlast its audio. People round a turn's times; Whisper may end on its 30 s window.
+# How far an annotation may outlast its audio. People round times; Whisper may end on its 30 s window.
 PHONE_SLACK_S, TURN_SLACK_S, MACHINE_SLACK_S = 0.05, 1.0, 30.0
 
 
@@ -112,7 +112,7 @@ def _names_speakers(annotation: Annotation) -> bool:
 
 
 def _choose(named: Location | None, beside: Sequence[Location], audio: Audio) -> tuple[Location, Annotation]:
-    """An alignment wins over a transcript, and a transcript that names its speakers over one that does not."""
+    """An alignment wins over a transcript, and a transcript with speakers over one without."""
     if named:
         annotation = read_annotation(named, audio)
         grids = [] if annotation.phones else [file for file in beside if file.suffix == ".textgrid"]
@@ -144,7 +144,7 @@ def _check_length(last_s: float, slack_s: float, file: Location, audio: Audio) -
     if last_s > audio.duration_s + slack_s:
         raise InputError(
             f"{file}: runs to {last_s:.2f} s, but {audio.file.name} ends at {audio.duration_s:.2f} s. "
-            "Check that they belong together, that the audio is whole and that the times are in the right unit."
+            "Check that they belong together, that the audio is whole, and the unit of the times."
         )
 
 
@@ -223,7 +223,7 @@ def _transcribed(
 
 
 def _joined(words: list[Span]) -> list[Span]:
-    """Each phrase of one speaker as one span, with its marks respelt. Spans with nothing to hear are dropped."""
+    """Each phrase of one speaker as one span, with its marks respelt, if there is anything to hear."""
     phrases: list[list[Span]] = []
     for word in words:
         if not (phrases and word.continues and word.speaker == phrases[-1][0].speaker):

@@ -1,5 +1,6 @@
 """Reading a stretch of a recording at the rate that all analysis uses."""
 
+from functools import reduce
 from math import gcd
 
 import numpy as np
@@ -38,11 +39,11 @@ def read_samples(audio: Audio, start: int, stop: int) -> Floats:
 
 
 def to_mono(frames: Floats, channel: int | None) -> Floats:
-    """One channel of (n, n_channels) frames, or their mean. A float file's NaN or infinity becomes silence."""
+    """One channel of (n, n_channels) frames, or their mean. NaN and infinity become silence."""
     frames = frames if np.isfinite(frames).all() else np.nan_to_num(frames, posinf=0, neginf=0)
     if channel is not None or frames.shape[1] == 1:
         return frames[:, channel or 0]
-    mean: Floats = sum(frames.T) / np.float32(frames.shape[1])  # far quicker than a mean along the short axis
+    mean: Floats = reduce(np.add, frames.T) / frames.shape[1]  # far quicker than a mean along the short axis
     return mean
 
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from psyvoice_dist.arrays import Floats
-from psyvoice_dist.features.tokens import N_FEATURES
 from psyvoice_dist.models.block import block_cost_s
-from psyvoice_dist.results.text import count, grid, printable, wrap
+from psyvoice_dist.results.text import count, printable, wrap
 from psyvoice_dist.settings import Reading, Settings
 from psyvoice_dist.storage import Location
 from psyvoice_dist.study.annotations import Speech
@@ -22,6 +21,7 @@ from psyvoice_dist.vocabulary.phonemes import CONSONANTS, FILLERS, PAUSE, PHONEM
 _TOKENS_PER_WORD = 3.5
 _ALIGN_SHARE_OF_REAL_TIME = 0.02
 _EXTRACT_S_PER_TOKEN = 2e-4
+_FLOATS_PER_TOKEN = 64
 _COPIES_OF_TOKENS, _COPIES_OF_PREDICTIONS = 3, 2  # in the checkpoints and in the results
 
 
@@ -58,7 +58,7 @@ def check_study(folder: Location, reading: Reading, settings: Settings) -> Check
 
 
 def _speech_minutes(speech: Speech) -> float:
-    """Pauses apart. From a transcript, the length of the patient's turns, or else a guess from their words."""
+    """Pauses apart. From a transcript, the length of the turns, or else a guess from their words."""
     if (phones := speech.phones) is not None:
         return float(np.sum((phones.end_s - phones.start_s)[phones.phoneme != PHONEME_INDEX[PAUSE]])) / 60
     return sum(
@@ -92,17 +92,19 @@ def _symptoms(found: Survey) -> list[str]:
             spread = f"all {rated[0]:.4g}: not testable"
         name = f"{symptom.code} {symptom.name}" if symptom.scale else symptom.code
         rows.append([name, str(len(rated)), spread, found.joined.sources[symptom.code]])
-    lines = [f"Symptoms ({len(rows)})", *grid(["symptom", "visits", "ratings", "from"], rows)] if rows else []
+    lines = _table("Symptoms", ["symptom", "visits", "ratings", "from"], rows)
     if found.joined.unused:
-        lines += wrap(f"Not analysed, unless --symptoms names them: {listing(found.joined.unused, 30)}.")
+        others = listing(found.joined.unused, 30)
+        lines += [""] * bool(lines) + wrap(f"Not analysed, unless --symptoms names them: {others}.")
     return lines
 
 
 def _recordings(opened: list[Opened]) -> list[str]:
     rows = []
+    are_named_apart = any(each.entry.name != each.entry.patient for each in opened)
     for each in opened:
         entry, heard, speech = each.entry, each.inspection, each.speech
-        row = [entry.name, entry.patient, entry.visit, *[""] * 10]
+        row = [entry.name, entry.patient if are_named_apart else "", entry.visit, *[""] * 10]
         if heard:
             channel = "mean" if heard.audio.channel is None else str(heard.audio.channel + 1)
             row[3:9] = [
@@ -116,26 +118,36 @@ def _recordings(opened: list[Opened]) -> list[str]:
         row[-1] = "see the problems"
         if speech:
             tokens = "to align" if speech.phones is None else f"{len(speech.phones):,}"
-            row[9:] = [f"{_speech_minutes(speech):.1f}", tokens, speech.speaker, speech.file.suffix]
+            row[9:] = [
+                f"{_speech_minutes(speech):.1f}",
+                tokens,
+                speech.speaker,
+                speech.file.name.removeprefix(entry.name),
+            ]
         rows.append(row)
     header = [
-        "recording", "patient", "visit", "min", "channel", "kHz", "noise", "clipped", "muted", "speech", "tokens",
-        "speaker", "from",
+        "recording", "patient", "visit", "min", "channel", "kHz", "noise", "clipped", "muted", "speech",
+        "tokens", "speaker", "from",
     ]  # fmt: skip
-    shown = [column for column in range(len(header)) if any(row[column] for row in rows)]
-    if all(row[0] == row[1] for row in rows):
-        shown = [column for column in shown if column != 1]
     if not rows:
         return []
     notes = [
-        "kHz: the highest sound, up to 8. noise: the quiet moments, in dB from the loud ones. speech: the patient's minutes."
+        "kHz: the highest sound, up to 8. noise: the quiet moments, in dB from the loud ones. "
+        "speech: the patient's minutes."
     ]
     if n_unnamed := sum(bool(each.speech and not each.speech.speaker) for each in opened):
         notes.append(
             f"In {count(n_unnamed, 'annotation')} no speaker is named: all of it is taken as the patient's."
         )
-    table = grid([header[column] for column in shown], [[row[column] for column in shown] for row in rows])
-    return [f"Recordings ({len(rows):,})", *table, "", *wrap(*notes)]
+    return [*_table("Recordings", header, rows), "", *wrap(*notes)]
+
+
+def _table(title: str, header: list[str], rows: list[list[str]]) -> list[str]:
+    """Without its empty columns. Nothing is cut to fit the terminal, since ids may differ only at the end."""
+    columns = [list(map(printable, column)) for column in zip(header, *rows, strict=True) if any(column[1:])]
+    widths = [max(map(len, column)) for column in columns]
+    lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)]
+    return [f"{title} ({len(rows):,})", "", *lines] if rows else []
 
 
 def _token_counts(study: Study) -> Floats:
@@ -187,7 +199,7 @@ def _cost(found: Survey, settings: Settings) -> list[str]:
     n_floats = 0.0
     for features in settings.features:
         core_s += _EXTRACT_S_PER_TOKEN * counts.sum()
-        n_floats += _COPIES_OF_TOKENS * N_FEATURES[features] * counts.sum()
+        n_floats += _COPIES_OF_TOKENS * _FLOATS_PER_TOKEN * counts.sum()
         for model in settings.model:
             trees = settings.tree_counts(model)
             n_columns = n_symptoms * (1 + settings.shuffles * ((features, model) == settings.main_cell[:2]))

@@ -31,7 +31,8 @@ _TOTALS = {
 }
 _HEADING = re.compile(
     r"(?:(?P<scale>bprs|madrs|panss) ?(?:(?P<form>18|24|e) (?=\d|item|q ))?)?(?:(?:item|q) ?)?"
-    r"(?:(?:(?:(?:pos|neg|gps|gen) ?)?(?P<letter>[bmpng])|(?P<part>pos|neg|gps|gen))? ?(?P<number>\d{1,2})(?!\d))?"
+    r"(?:(?:(?:(?:pos|neg|gps|gen) ?)?(?P<letter>[bmpng])|(?P<part>pos|neg|gps|gen))?"
+    r" ?(?P<number>\d{1,2})(?!\d))?"
     r" ?(?P<name>[a-z ]*)"
 )
 

@@ -1,7 +1,7 @@
 """What else is known of each visit, such as sex and site, from the manifest and the rating tables."""
 
 from collections.abc import Sequence
-from math import nan
+from math import isnan, nan
 from statistics import fmean
 
 import numpy as np
@@ -50,7 +50,7 @@ def read_covariate(name: str, visits: Sequence[Known]) -> Floats | tuple[str, ..
     if key in _CATEGORIES or not any(has_numbers):
         labels = [{_category(key, row.cells[column]) for _, row, column in each} - {""} for each in found]
         return tuple("+".join(sorted(each)) for each in labels)
-    numbers = [[value for cell in each if (value := _quantity(key, *cell)) == value] for each in found]
+    numbers = [[value for cell in each if not isnan(value := _quantity(key, *cell))] for each in found]
     return np.array([fmean(each) if each else nan for each in numbers])
 
 
@@ -63,8 +63,8 @@ def _quantity(key: str, table: Table, row: Row, column: int) -> float:
     value = table.number(row.cells[column])
     if value is None:
         raise InputError(
-            f"{table.place(row)}, column {quoted(table.header[column])}: {quoted(row.cells[column])} is not a "
-            "plain number, as the column's other cells are. Correct it, or leave the cell empty."
+            f"{table.place(row)}, column {quoted(table.header[column])}: {quoted(row.cells[column])} is "
+            "not a plain number, as the column's other cells are. Correct it, or leave the cell empty."
         )
     if squashed(table.header[column]) == "interviewage":  # the Data Archive counts months
         return value / 12 if value >= 0 else nan

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 import soundfile
+from pyarrow import ArrowInvalid
 
 from psyvoice_dist.arrays import Floats
 from psyvoice_dist.errors import InputError
@@ -50,8 +51,8 @@ def open_decoder(file: Location) -> Iterator[Decoder]:
                 # The format is named, so that FFmpeg never takes a file for a playlist and fetches its items.
                 with av.open(stream, "r", "mp4" if is_mp4 else "mp3", metadata_errors="ignore") as container:
                     yield _Ffmpeg(container, file)
-            except av.FFmpegError as error:
-                raise damaged(file, f"is damaged or cut short ({error.strerror})") from None
+            except (av.FFmpegError, ArrowInvalid) as error:  # the latter from a seek before the start
+                raise damaged(file, f"is damaged or cut short ({error.args[:2][-1]})") from None
         else:
             try:
                 with closing(_Libsndfile(file, stream)) as decoder:
@@ -106,7 +107,9 @@ class _Ffmpeg:
 
     def __init__(self, container: Any, file: Location) -> None:
         tracks = [track for track in container.streams.audio if track.codec_context and track.sample_rate]
-        if len(tracks) != 1:
+        if not tracks:
+            raise damaged(file, "holds no sound")
+        if len(tracks) > 1:
             raise InputError(
                 f"{file}: has {len(tracks)} sound tracks. Save the patient's alone, as WAV or M4A."
             )
@@ -123,7 +126,7 @@ class _Ffmpeg:
         codec: Any = av.CodecContext.create(self._track.codec_context.name, "r")
         codec.extradata, codec.layout = self._track.codec_context.extradata, self._track.layout
         codec.sample_rate = self.sample_rate_hz
-        to_floats = av.AudioResampler("fltp")
+        to_floats: Any = av.AudioResampler("fltp")
         # Near the start, the encoder's delay is trimmed, and the time stamps do not show it.
         position = 0 if start < 2 * _RUN_UP_FRAMES else None
         tick = (

@@ -36,7 +36,7 @@ class Inspection:
 
 
 def inspect_audio(file: Location, channel: int | None = None, *, mix: bool = False) -> Inspection:
-    """`channel` counts from 0. Without it, channels that differ are refused unless `mix` allows their mean."""
+    """`channel` counts from 0. Without it or `mix`, channels that differ are refused."""
     try:
         with open_decoder(file) as decoder:
             n_frames = _checked_length(decoder, file, channel)
@@ -83,7 +83,7 @@ def _checked_length(decoder: Decoder, file: Location, channel: int | None) -> in
         )
     if channel is not None and channel >= decoder.n_channels:
         raise InputError(
-            f"{file}: has no channel {channel + 1}, only {decoder.n_channels}. Mend its row in recordings.csv."
+            f"{file}: has no channel {channel + 1}, only {decoder.n_channels}. Mend recordings.csv."
         )
     n_frames = decoder.count_frames()
     if n_frames is None:
@@ -99,7 +99,7 @@ def _checked_length(decoder: Decoder, file: Location, channel: int | None) -> in
 
 
 def _sample(decoder: Decoder, n_frames: int, most_stretches: int) -> Floats:
-    """(n_windows, window, n_channels), from evenly spaced stretches; a copy is sampled at the same instants."""
+    """(n_windows, window, n_channels), from evenly spaced stretches: in a copy, the same ones."""
     window = decoder.sample_rate_hz // _WINDOWS_PER_S
     stretch = step = window * _WINDOWS_PER_STRETCH
     while step * most_stretches < n_frames:
@@ -108,7 +108,8 @@ def _sample(decoder: Decoder, n_frames: int, most_stretches: int) -> Floats:
         stretch = step = n_frames
     pieces = [decoder.read(start, min(start + stretch, n_frames)) for start in range(0, n_frames, step)]
     frames = np.concatenate([piece[: len(piece) - len(piece) % window] for piece in pieces])
-    return np.nan_to_num(frames, posinf=0, neginf=0).reshape(-1, window, decoder.n_channels)
+    windows: Floats = np.nan_to_num(frames, posinf=0, neginf=0).reshape(-1, window, decoder.n_channels)
+    return windows
 
 
 def _check_channels_agree(windows: Floats, file: Location) -> None:
@@ -157,7 +158,7 @@ def _bandwidth_hz(edge_hz: float, rate_hz: int) -> float:
 
 
 def find_copies(inspections: Sequence[Inspection]) -> Iterator[tuple[int, int]]:
-    """Each recording that holds the same sound as another, whatever the gain or the format, with that other."""
+    """Each recording that sounds the same as another, whatever the gain or the format, with that other."""
     durations_s = np.array([inspection.audio.duration_s for inspection in inspections])
     order = np.argsort(durations_s, kind="stable")
     durations_s, sketches = durations_s[order], np.array([inspections[index].sketch for index in order])

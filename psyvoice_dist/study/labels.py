@@ -38,7 +38,7 @@ _BARE_MARKS = _spellings(
     **{
         PAUSE: "sil sp pau h# epi silb sile silence pause # _ <p:> <p> <s> </s> <eps> !sil",
         SPOKEN_NOISE: "spn +spn+ <unk> <usb> <spoken_noise>",
-        "+NOISE+": "nsn <nib>",
+        "+NOISE+": "nsn ns <nib>",
         "+BR+": "br brth",
         "+LAUGH+": "lg lau",
         "+COUGH+": "cg",

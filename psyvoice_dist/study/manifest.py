@@ -16,19 +16,19 @@ from psyvoice_dist.study.visits import visit_key
 
 # Lossless first: where a recording is there twice, the first is read.
 AUDIO_SUFFIXES = (
-    ".wav", ".flac", ".sph", ".nist", ".aiff", ".aif", ".w64", ".rf64", ".caf", ".m4a", ".mp4", ".mov", ".ogg",
-    ".opus", ".mp3",
+    ".wav", ".flac", ".sph", ".nist", ".aiff", ".aif", ".w64", ".rf64", ".caf", ".m4a", ".mp4", ".mov",
+    ".ogg", ".opus", ".mp3",
     # These cannot be read, and are known so that they are named and not passed over.
     ".aac", ".amr", ".avi", ".ds2", ".dss", ".mkv", ".webm", ".wma", ".wmv",
 )  # fmt: skip
 # In order of preference, where several files beside a recording say as much.
 ANNOTATION_SUFFIXES = (
-    ".textgrid", ".phn", ".phseg", ".allp", ".lab", ".mlf", ".ctm", ".eaf", ".cha", ".stm", ".csv", ".xlsx", ".json",
-    ".tsv", ".vtt", ".srt", ".docx", ".txt", ".wrd", ".wdseg", ".rttm",
+    ".textgrid", ".phn", ".phseg", ".allp", ".lab", ".mlf", ".ctm", ".eaf", ".cha", ".stm", ".csv",
+    ".xlsx", ".json", ".tsv", ".vtt", ".srt", ".docx", ".txt", ".wrd", ".wdseg", ".rttm",
 )  # fmt: skip
 PATIENT_COLUMNS = (
-    "patient", "patientid", "participantid", "participant", "srcsubjectid", "subjectid", "subject", "recordid",
-    "studyid", "id", "subjectkey",
+    "patient", "patientid", "participantid", "participant", "srcsubjectid", "subjectid", "subject",
+    "recordid", "studyid", "id", "subjectkey",
 )  # fmt: skip
 _AUDIO_COLUMNS = ("audio", "audiofile", "audiopath", "file", "filename", "path", "recording")
 _CHANNELS = {"left": 0, "l": 0, "a": 0, "right": 1, "r": 1, "b": 1}
@@ -205,12 +205,18 @@ def _listed(table: Table, folders: _Folders, layout: Layout) -> list[Entry]:
                     row,
                 )
             )
+    listed = {entry.audio for entry in entries}
+    layout.left_out += [
+        LeftOut("files", file.name, f"not in {table.file.name}")
+        for file in folders.files(table.file.parent)
+        if file.suffix in AUDIO_SUFFIXES and file not in listed and not layout.problems
+    ]
     by_case = defaultdict(set)
     for entry in entries:
         by_case[entry.patient.casefold()].add(entry.patient)
     layout.problems += [
-        f"{table.file}: the patients {listing(map(quoted, sorted(names)))} differ only in case, and one person "
-        "under two ids would leak across folds. Spell them alike, or clearly apart."
+        f"{table.file}: the patients {listing(map(quoted, sorted(names)))} differ only in case, and "
+        "one person under two ids would leak across folds. Spell them alike, or clearly apart."
         for names in by_case.values()
         if len(names) > 1
     ]

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from functools import cached_property
-from math import nan
+from math import isnan, nan
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class RatingTable:
     def __init__(
         self, table: Table, patients: Collection[str], visits: Collection[str], problems: list[str]
     ) -> None:
-        """`patients` and `visits` are the recordings'. They decide among columns that could each be the key."""
+        """`patients` and `visits` are the recordings': they decide among possible key columns."""
         self.table, self.file, self._problems = table, table.file, problems
         self.matches = match_columns(table.header, table.file.name)
         self._is_redcap = any(
@@ -101,8 +101,8 @@ class RatingTable:
             for indices in visits.values():
                 if len(indices) > 1 and not self._is_redcap:
                     self._problems.append(
-                        f"{self.file}, rows {self._numbers(indices)}: patient {quoted(patient)} is there more than "
-                        "once. Keep one row, or tell the rows apart in a column named visit."
+                        f"{self.file}, rows {self._numbers(indices)}: patient {quoted(patient)} is there "
+                        "more than once. Keep one row, or tell the rows apart in a column named visit."
                     )
 
     def _numbers(self, indices: list[int]) -> str:
@@ -116,7 +116,7 @@ class RatingTable:
         return "" if is_missing(cell) else cell
 
     def date(self, indices: list[int]) -> str:
-        """The visit's date as the table writes it, or ""; in ISO's form where the Data Archive's rule holds."""
+        """The visit's date, or "". The Data Archive's, which have the month first, come in ISO's form."""
         cells = [
             row.cells[column] for column in self.table.columns(_DATE_COLUMNS) for row in self.rows(indices)
         ]
@@ -148,6 +148,10 @@ class RatingTable:
             if name and name not in known and not name.startswith("redcap") and not name.endswith("complete")
         ]
 
+    def is_rated(self, indices: list[int]) -> bool:
+        columns = self.measures or range(len(self.table.header))
+        return any(not is_missing(row.cells[column]) for row in self.rows(indices) for column in columns)
+
     def holds_numbers(self, indices: list[int], columns: Collection[int]) -> bool:
         return any(
             self.table.number(row.cells[column]) is not None
@@ -155,41 +159,42 @@ class RatingTable:
             for column in columns
         )
 
-    def rating(self, column: int, symptom: Symptom, indices: list[int]) -> float:
-        """One visit's rating, from the one of its rows that has it; NaN if none does."""
+    def values(self, column: int, symptom: Symptom) -> Floats:
+        """(n_rows,), with NaN for a missing rating. A column is checked when it is first asked for."""
         if column not in self._values:
             self._values[column] = self._read_column(column, symptom)
-        found = {value for index in indices if (value := float(self._values[column][index])) == value}
+        return self._values[column]
+
+    def rating(self, column: int, symptom: Symptom, indices: list[int]) -> float:
+        """One visit's rating, from the one of its rows that has it; NaN if none does."""
+        values = self.values(column, symptom)
+        found = {float(values[index]) for index in indices if not isnan(values[index])}
         if len(found) > 1 and self._is_redcap:
             self._problems.append(
-                f"{self.file}, rows {self._numbers(indices)}, column {quoted(self.table.header[column])}: one visit "
-                f"has the ratings {listing(f'{value:g}' for value in sorted(found))}. Keep one."
+                f"{self.file}, rows {self._numbers(indices)}, column {quoted(self.table.header[column])}: "
+                f"one visit has the ratings {listing(f'{value:g}' for value in sorted(found))}. Keep one."
             )
         return min(found, default=nan)
 
     def _read_column(self, column: int, symptom: Symptom) -> Floats:
         cells = self._cells(column)
-        used = sorted(
-            index for visits in self.visits.values() for indices in visits.values() for index in indices
-        )
+        for index in self._partial_sums(symptom, cells):
+            cells[index] = ""
+        used = sorted(index for visits in self.visits.values() for each in visits.values() for index in each)
         worth = {cell: self._worth(cell, symptom) for cell in {cells[index] for index in used}}
         if not symptom.scale:
             # The usual codes are numbers like any other here, unless they stand far from all the rest.
-            largest = max(
-                (abs(value) for value in worth.values() if value and value == value and value not in _CODES),
-                default=999,
-            )
-            worth |= {
-                cell: None
-                for cell, value in worth.items()
-                if value in _CODES and 10 * largest < abs(value or 0)
-            }
+            sizes = [
+                abs(value) for value in worth.values() if value and not isnan(value) and value not in _CODES
+            ]
+            far = {code for code in _CODES if abs(code) > 10 * max(sizes, default=999)}
+            worth = {cell: None if value in far else value for cell, value in worth.items()}
         if bad := [index for index in used if worth[cells[index]] is None]:
             found = listing(f"{quoted(cells[index])} in row {self.table.rows[index].number}" for index in bad)
             expected = (
                 f"{symptom.code} ({symptom.name}) runs from {symptom.lowest:g} to {symptom.highest:g}"
                 if symptom.scale
-                else "A rating is a plain number, with no mark between thousands and no code for a missing one"
+                else "A rating is a plain number: no mark between thousands, no code for a missing one"
             )
             self._problems.append(
                 f"{self.file}, column {quoted(self.table.header[column])}: {found}. {expected}. "
@@ -197,17 +202,22 @@ class RatingTable:
             )
         return np.array([worth.get(cell) for cell in cells], float)
 
+    def _partial_sums(self, total: Symptom, cells: list[str]) -> list[int]:
+        """The rows in which a database added up a total although some of its items are missing."""
+        parts = PARTS.get(total.code, ()) if total.scale else ()
+        if not parts or not self.matches.columns.keys() >= set(parts):
+            return []
+        items = np.array([self.values(self.matches.columns[code], SYMPTOMS[code]) for code in parts])
+        sums = np.nansum(items, axis=0)
+        gapped = np.flatnonzero(np.isnan(items).any(axis=0)).tolist()
+        return [index for index in gapped if self.table.number(cells[index]) == sums[index]]
+
     def _worth(self, cell: str, symptom: Symptom) -> float | None:
         """NaN for a missing rating, and None for an impossible one."""
         value = nan if is_missing(cell) else self.table.number(cell)
         if value is None or symptom.lowest is None or symptom.highest is None:
             return value
-        if (
-            value != value
-            or value == 999
-            or (value < 0 and value.is_integer())
-            or value == 0 < symptom.lowest
-        ):
+        if isnan(value) or value == 999 or (value < 0 and value.is_integer()) or value == 0 < symptom.lowest:
             return nan
         return value if symptom.lowest <= value <= symptom.highest else None
 
@@ -225,6 +235,6 @@ class RatingTable:
                 counts.update(values)
         if not counts[7] and counts[0] >= 3 and 2 * counts[0] > counts[1]:
             raise InputError(
-                f"{self.file}: its {scale} items seem scored from 0 to 6 ({counts[0]:,} zeros, and no 7), but the "
-                'scale runs from 1 to 7. Add 1 to each, or empty the zeros if they mean "not assessed".'
+                f"{self.file}: its {scale} items seem scored from 0 to 6 ({counts[0]:,} zeros, and no 7), "
+                "but the scale runs from 1 to 7. Add 1 to each, or empty the zeros that mean not assessed."
             )

@@ -24,6 +24,7 @@ from psyvoice_dist.vocabulary.symptoms import BPRS_18, FURTHER_TOTALS, PARTS, SY
 
 _KNOWN = SYMPTOMS | FURTHER_TOTALS
 _ONE_VISIT_DAYS = 7  # two scales may be filled in on different days of one visit
+_NAME_THE_VISIT = "Say which visit each recording is from, in the visit column of recordings.csv."
 
 Visit = tuple[str, str]  # a patient, and the manifest's name for the visit
 Rows = dict[RatingTable, list[int]]  # a visit's rows in each table
@@ -38,7 +39,7 @@ class Joined:
 
 
 def join_ratings(layout: Layout, reading: Reading, problems: list[str], *, need_ratings: bool) -> Joined:
-    """With `need_ratings`, visits that no table rates are left out. Which those are never depends on `reading`."""
+    """With `need_ratings`, visits that no table rates are left out, whichever symptoms are asked for."""
     visits = list(dict.fromkeys((entry.patient, entry.visit) for entry in layout.entries))
     patients, labels = {patient for patient, _ in visits}, {label for _, label in visits}
     tables: list[RatingTable] = []
@@ -53,7 +54,11 @@ def join_ratings(layout: Layout, reading: Reading, problems: list[str], *, need_
     rows = _match_rows(visits, tables, symptoms, problems)
     left_out = _unrecorded(tables, rows, patients)
     if need_ratings and is_whole:
-        rated = {visit: found for visit, found in rows.items() if _is_rated(found)}
+        rated = {
+            visit: found
+            for visit, found in rows.items()
+            if any(table.is_rated(indices) for table, indices in found.items())
+        }
         left_out += _unrated([visit for visit in rows if visit not in rated], layout, tables)
         rows = rated
 
@@ -191,20 +196,15 @@ def _match_rows(
             elif len(rated) > 1:
                 problems.append(
                     f"{table.file}: patient {quoted(patient)} is rated at the visits "
-                    f"{listing(quoted(table.label(indices)) for indices in rated)}. "
-                    "Say which visit each recording is from, in the visit column of recordings.csv."
+                    f"{listing(quoted(table.label(indices)) for indices in rated)}. {_NAME_THE_VISIT}"
                 )
             elif rated and len(labels[patient]) > 1:
                 problems.append(
                     f"{table.file}: patient {quoted(patient)} has one row, and recordings from the visits "
-                    f"{listing(map(quoted, labels[patient]))}. Give each visit a row, with a column named visit."
+                    f"{listing(map(quoted, labels[patient]))}. Add a column named visit, with a row each."
                 )
             else:
-                listed = (
-                    rated
-                    or [indices for indices in listed if table.holds_numbers(indices, table.measures)]
-                    or listed
-                )
+                listed = rated or [indices for indices in listed if table.is_rated(indices)] or listed
             if listed and listed[0]:
                 rows[patient, label][table] = listed[0]
 
@@ -219,13 +219,9 @@ def _match_rows(
         ):
             problems.append(
                 f"{listing(table.file for table in found)}: patient {quoted(patient)} is rated at the visits "
-                f"{listing(map(quoted, named))}. Say which the recording is from, in the visit column of recordings.csv."
+                f"{listing(map(quoted, named))}. {_NAME_THE_VISIT}"
             )
     return rows
-
-
-def _is_rated(found: Rows) -> bool:
-    return any(table.holds_numbers(indices, table.measures) for table, indices in found.items())
 
 
 def _where(patient: str, label: str) -> str:
@@ -249,7 +245,7 @@ def _unrecorded(tables: Sequence[RatingTable], rows: dict[Visit, Rows], patients
                     reason,
                 )
                 for indices in visits.values()
-                if (table, indices[0]) not in matched and table.holds_numbers(indices, table.measures)
+                if (table, indices[0]) not in matched and table.is_rated(indices)
             ]
     return list(dict.fromkeys(left_out))
 
@@ -264,9 +260,8 @@ def _unrated(visits: Sequence[Visit], layout: Layout, tables: Sequence[RatingTab
         like = near.get(near_key(patient), patient)
         reasons[patient, label] = "no ratings"
         if label and any(rated):
-            reasons[patient, label] += (
-                f" at the visit {quoted(label)} (the tables have {listing(map(quoted, dict.fromkeys(rated)))})"
-            )
+            known = listing(map(quoted, dict.fromkeys(rated)))
+            reasons[patient, label] += f" at the visit {quoted(label)} (the tables have {known})"
         elif not rated and like != patient:
             reasons[patient, label] += f" (the tables have {quoted(like)}: ids are text, and must match)"
     return [
@@ -279,19 +274,19 @@ def _unrated(visits: Sequence[Visit], layout: Layout, tables: Sequence[RatingTab
 def _read_symptom(
     symptom: Symptom, tables: Sequence[RatingTable], rows: dict[Visit, Rows], problems: list[str]
 ) -> tuple[Floats, str]:
-    """Its rating at each visit, and where that came from. A total that is not given is the sum of its items."""
+    """Its rating at each visit, and their source. A total that is not given is the sum of its items."""
     values, sources = np.full(len(rows), nan), []
     for table, column in _columns(symptom, tables):
         sources.append(f"{quoted(table.table.header[column])} in {table.file.name}")
-        table.rating(column, symptom, [])  # checks the column, even if no row has a recording
+        table.values(column, symptom)  # checks the column, even if no row has a recording
         for index, (visit, found) in enumerate(rows.items()):
             value = table.rating(column, symptom, found.get(table, []))
             if isnan(values[index]):
                 values[index] = value
             elif not isnan(value) and value != values[index]:
                 problems.append(
-                    f"{table.file}, row {table.rows(found[table])[0].number}: {symptom.code} of {quoted(_where(*visit))} "
-                    f"is {value:g}, and {values[index]:g} in {sources[0]}. Keep one."
+                    f"{table.file}, row {table.rows(found[table])[0].number}: {symptom.code} of "
+                    f"{quoted(_where(*visit))} is {value:g}, and {values[index]:g} in {sources[0]}. Keep one."
                 )
     if (parts := _parts(symptom.code, tables)) and (np.isnan(values).any() or not sources):
         total = np.sum([_read_symptom(SYMPTOMS[code], tables, rows, problems)[0] for code in parts], axis=0)

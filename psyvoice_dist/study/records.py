@@ -64,13 +64,13 @@ class Recording:
     annotation: Location
     phones: Phones | None = None
     turns: tuple[Turn, ...] = ()
-    bandwidth_hz: float = 8000.0  # measured, not taken from the rate
+    bandwidth_hz: float = 8000.0  # half the usual rate that holds its sound, as measured; 8,000 at most
     left_out: Counter[str] = field(default_factory=Counter)  # tokens, by reason
 
 
 @dataclass(frozen=True)
 class Ratings:
-    """A row for each visit that has a recording, by patient and then in the order that the visits took place."""
+    """A row for each visit that has a recording, by patient and then in order of time."""
 
     patients: tuple[str, ...]  # (n_visits,)
     visits: tuple[str, ...]  # (n_visits,)

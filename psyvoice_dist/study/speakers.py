@@ -1,7 +1,7 @@
 """Deciding who in an annotation is the patient, and when the others talk."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from math import isnan
 
@@ -16,7 +16,8 @@ from psyvoice_dist.study.text import listing, quoted, squashed
 EVERYONE = "all"
 _PATIENT = re.compile(r"(?:patient|participant|par|interviewee)\d*")
 _INTERVIEWER = re.compile(
-    r"(?:interviewer|investigator|inv|int|examiner|clinician|doctor|dr|therapist|psychiatrist|rater|researcher)\d*"
+    r"(?:interviewer|investigator|inv|int|examiner|clinician|doctor|dr|therapist|psychiatrist|rater)(?![a-z])",
+    re.IGNORECASE,
 )
 _MOST_SPEAKERS = 100
 WORDS_PER_MINUTE = 150
@@ -39,17 +40,16 @@ def find_patient(
     named = [speaker for speaker in speakers if speaker]
     names = {speaker: [speaker, *annotation.aliases.get(speaker, [])] for speaker in named}
 
-    def called(wish: str | re.Pattern[str]) -> list[str]:
-        if isinstance(wish, str):
-            exact = [speaker for speaker in named if speaker.casefold() == wish.casefold()]
-            key = squashed(wish)
-            return exact or [speaker for speaker in named if key and key in map(squashed, names[speaker])]
-        return [
-            speaker for speaker in named if any(wish.fullmatch(squashed(name)) for name in names[speaker])
-        ]
+    def called(wish: str) -> list[str]:
+        exact = [speaker for speaker in named if speaker.casefold() == wish.casefold()]
+        key = squashed(wish)
+        return exact or [speaker for speaker in named if key and key in map(squashed, names[speaker])]
 
-    interviewers = called(_INTERVIEWER)
-    by_role = called(patient) or called(_PATIENT)
+    interviewers = [speaker for speaker in named if any(map(_INTERVIEWER.match, names[speaker]))]
+    by_role = called(patient) or [
+        speaker for speaker in named if any(_PATIENT.fullmatch(squashed(name)) for name in names[speaker])
+    ]
+    may_be_a_title = annotation.unattributed and len(speech) == 1  # such as "Date:" above all the text
     if wanted and (found := called(wanted)):
         if len({speaker.casefold() for speaker in found}) == 1:
             return set(found)
@@ -62,15 +62,15 @@ def find_patient(
     elif not named and annotation.unattributed:
         raise InputError(
             f"{file}: names no speaker, so the interviewer's words cannot be told from the patient's. "
-            f"Name the speakers, put {file.stem}.rttm beside it, or give --speaker all if only the patient talks."
+            f"Name the speakers, put {file.stem}.rttm beside it, "
+            "or give --speaker all if only the patient talks."
         )
     elif not named:
         return {""}
     elif not wanted and len({squashed(speaker) for speaker in by_role}) == 1:
         return set(by_role)
-    elif not wanted and len(speakers) == 1 and not interviewers:
-        if len(speech) > 1 or not annotation.unattributed:  # a lone label may be a title, such as "Date:"
-            return set(speakers)
+    elif not wanted and len(speakers) == 1 and not interviewers and not may_be_a_title:
+        return set(speakers)
 
     cause = f"has no one speaker called {quoted(wanted)}" if wanted else "does not say who is the patient"
     raise InputError(
@@ -80,7 +80,7 @@ def find_patient(
 
 
 def _describe(speech: Sequence[Span]) -> str:
-    minutes: dict[str, float] = Counter()
+    minutes = defaultdict[str, float](float)
     for span in speech:
         length = (span.end_s - span.start_s) / 60
         minutes[span.speaker] += len(span.text.split()) / WORDS_PER_MINUTE if isnan(length) else length

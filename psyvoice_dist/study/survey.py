@@ -12,10 +12,10 @@ from psyvoice_dist.storage import Location
 from psyvoice_dist.study.annotations import Speech, read_speech
 from psyvoice_dist.study.audio import RATE_HZ, USABLE_SHARE
 from psyvoice_dist.study.inspection import Inspection, find_copies, inspect_audio
-from psyvoice_dist.study.limits import MIN_PATIENTS
+from psyvoice_dist.study.limits import MAX_RECORDING_HOURS, MIN_PATIENTS
 from psyvoice_dist.study.manifest import Entry, find_layout
 from psyvoice_dist.study.ratings import Joined, join_ratings
-from psyvoice_dist.study.records import Recording, Study
+from psyvoice_dist.study.records import Audio, Recording, Study
 from psyvoice_dist.study.text import listing, noting, quoted
 from psyvoice_dist.vocabulary.phonemes import PAUSE, PHONEME_INDEX
 
@@ -53,7 +53,7 @@ def survey(folder: Location, reading: Reading, *, need_ratings: bool) -> Survey:
     problems = list(layout.problems)
     if need_ratings and not layout.rating_files and layout.entries:
         problems.append(
-            f"{folder}: holds no ratings.csv. Add a table with a patient column and a column for each symptom, "
+            f"{folder}: holds no ratings.csv. Add a table with a patient column and one for each symptom, "
             "or name one with --ratings."
         )
     joined = join_ratings(layout, reading, problems, need_ratings=need_ratings)
@@ -104,9 +104,16 @@ def _open(entry: Entry, reading: Reading) -> Opened:
     opened = Opened(entry)
     with noting(opened.problems):
         opened.inspection = inspect_audio(entry.audio, entry.channel, mix=entry.mix)
+    # The annotation's own problems are worth knowing even if the audio has one.
+    audio = (
+        opened.inspection.audio
+        if opened.inspection
+        else Audio(entry.audio, RATE_HZ, MAX_RECORDING_HOURS * 3600)
+    )
+    with noting(opened.problems):
         speech = read_speech(
             entry.annotation,
-            opened.inspection.audio,
+            audio,
             beside=entry.beside,
             patient=entry.patient,
             speaker=entry.speaker or reading.speaker,
@@ -115,10 +122,10 @@ def _open(entry: Entry, reading: Reading) -> Opened:
         if is_mute or (speech.phones is None and not any(turn.is_patient for turn in speech.turns)):
             lost = listing(f"{count:,} ({reason})" for reason, count in speech.left_out.most_common())
             raise InputError(
-                f"{speech.file}: holds no speech of the patient alone{f'; tokens left out: {lost}' if lost else ''}. "
+                f"{speech.file}: holds no speech of the patient alone{lost and '; tokens left out: '}{lost}. "
                 "Check the file and the speaker, or remove the recording."
             )
-        opened.speech = speech
+        opened.speech = speech if opened.inspection else None
     return opened
 
 
@@ -140,8 +147,8 @@ def _check_band(
     remedy = f"--max-hz {USABLE_SHARE * narrowest_hz:.0f}"
     if len(narrow) < len(inspections) and (max_hz is None or max_hz > narrowest_hz):
         raise InputError(
-            f"{folder}: mixes narrow audio, with nothing above {narrowest_hz:.0f} Hz ({names}), and wider audio, "
-            f"so the models would learn the telephone. Drop the narrow files, or give {remedy}."
+            f"{folder}: mixes narrow audio, with nothing above {narrowest_hz:.0f} Hz ({names}), and wider "
+            f"audio, so the models would learn the telephone. Drop the narrow files, or give {remedy}."
         )
     if max_hz and any(max_hz > each.audio.sample_rate_hz / 2 for each in narrow):
         raise InputError(

@@ -16,7 +16,7 @@ from psyvoice_dist.study.speakers import overlap_s, times_s
 from psyvoice_dist.study.text import listing, quoted
 from psyvoice_dist.vocabulary.phonemes import FILLERS, PAUSE, PHONEME_INDEX, VOWELS
 
-LONGEST_BLANK_S = 10.0
+LONGEST_BLANK_S = 30.0  # a longer stretch without a label was passed over, and may hold anything
 _ROUNDING_S = 0.002  # times written to the millisecond may seem to overlap by this much
 _GAP_S = 0.02
 _RELEASES = {"pcl": "p", "bcl": "b", "tcl": "t ch", "dcl": "d jh", "kcl": "k", "gcl": "g"}
@@ -73,9 +73,11 @@ def to_tokens(
     for label, reason in _NO_PHONEME.items():
         leave_out(labels == label, reason)
     leave_out(end_s <= start_s, "no length")
-    is_pause, is_shared = labels == PAUSE, overlap_s(start_s, end_s, others) > _ROUNDING_S
-    leave_out(is_pause & is_shared, "pause in which another speaker talks")
-    leave_out(is_shared, "another speaker talks")
+    # A pause that touches another's speech lies within their turn, or between turns.
+    is_pause = labels == PAUSE
+    touches = overlap_s(start_s - _GAP_S, end_s + _GAP_S, others) > _ROUNDING_S
+    leave_out(is_pause & touches, "pause in or beside another speaker's turn")
+    leave_out(overlap_s(start_s, end_s, others) > _ROUNDING_S, "another speaker talks")
     if turns:
         leave_out(
             ~is_pause & (2 * overlap_s(start_s, end_s, turns) < end_s - start_s),
@@ -91,9 +93,10 @@ def _check_alphabet(phones: list[Span], folded: dict[str, str | None], file: Loc
     spoken = Counter(phone.text for phone in phones if folded[phone.text] != PAUSE)
     unknown = Counter({label: count for label, count in spoken.items() if not folded[label]})
     if 2 * unknown.total() > spoken.total():
+        commonest = listing(quoted(label) for label, _ in unknown.most_common())
         raise InputError(
-            f"{file}: most of its phones are unknown ({listing(quoted(label) for label, _ in unknown.most_common())})."
-            " Label English speech in ARPAbet, IPA or X-SAMPA."
+            f"{file}: most of its phones are unknown ({commonest}). "
+            "Label English speech in ARPAbet, IPA or X-SAMPA."
         )
     # No run of English goes without its lax vowels; Japanese, Spanish and many others have just these five.
     vowels = Counter({label: count for label, count in spoken.items() if folded[label] in VOWELS})

@@ -10,8 +10,8 @@ from psyvoice_dist.errors import InputError
 from psyvoice_dist.study.text import listing, quoted
 
 _DATE_FORMATS = (
-    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y",
-    "%b %d, %Y", "%B %d, %Y",
+    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y",
+    "%d %B %Y", "%b %d, %Y", "%B %d, %Y",
 )  # fmt: skip
 _SLASH_FORMATS = (("%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y"), ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y"))
 _STAGES = {
@@ -40,7 +40,7 @@ def _words(label: str) -> list[str]:
     """Without REDCap's arm, and with `01` as `1`."""
     label = re.sub(r"_arm_\d+$| \(arm \d+.*", "", label.casefold())
     words = re.findall(r"(?<![\w-])-\d+|\d+\.\d*[1-9]|\d+(?:\.0+)?|[^\W\d_]+", label)
-    return [word if word.isalpha() else f"{float(word):.15g}" for word in words]
+    return [f"{float(word):.15g}" if word[-1].isdecimal() else word for word in words]
 
 
 def visit_key(label: str) -> str:
@@ -65,7 +65,7 @@ def _rank(label: str) -> tuple[int, list[float]]:
     words = _words(label)
     stage = next((rank for pattern, rank in _STAGES.items() if re.search(pattern, " ".join(words))), 0)
     unit = next((_DAYS[word.removesuffix("s")] for word in words if word.removesuffix("s") in _DAYS), 1)
-    numbers = [float(word) * unit for word in words if not word.isalpha()]
+    numbers = [float(word) * unit for word in words if word[-1].isdecimal()]
     return 0 if numbers and stage > 0 else stage, numbers
 
 
@@ -90,8 +90,8 @@ def in_order(visits: Mapping[str, Mapping[str, str]]) -> dict[str, list[str]]:
     for patient in (patient for patient in dated if len(days[patient]) > 1):
         if not ways or by_date(patient, ways[0]) != by_date(patient, ways[-1]):
             raise InputError(
-                f"Patient {quoted(patient)}: the visits' dates {listing(days[patient].values())} may have the day "
-                "or the month first. Write them as 2024-01-31."
+                f"Patient {quoted(patient)}: the visits' dates {listing(days[patient].values())} may "
+                "have the day or the month first. Write them as 2024-01-31."
             )
         ordered[patient] = by_date(patient, ways[0])
     return ordered

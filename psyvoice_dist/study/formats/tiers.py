@@ -11,8 +11,8 @@ from psyvoice_dist.study.labels import are_phones
 _KINDS = {
     kind: re.compile(rf"(?<![^\W_])(?:{pattern})(?![^\W\d_])", re.IGNORECASE)
     for kind, pattern in {
-        "other": "kan(?:-mau)?|mas|gloss(?:es)?|translations?|comments?|notes?|(?:section)?markers?|style|noises?"
-        "|pitch|tones?|syllables?|gestures?|pos|ref|events?|topics?|tasks?|sections?|confidence",
+        "other": "kan(?:-mau)?|mas|gloss(?:es)?|translations?|comments?|notes?|(?:section)?markers?"
+        "|style|noises?|pitch|tones?|syllables?|gestures?|pos|ref|events?|topics?|tasks?|sections?|confidence",
         "words": "words?|wrd|ort(?:-mau)?",
         "phones": "phones?|phonemes?|phonetic|phn|phon|mau",
         "utterances": "utterances?|utt|phrases?|sentences?|transcript(?:ion)?|text|tx|trn|speech|default",

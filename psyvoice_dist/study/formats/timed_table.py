@@ -29,9 +29,8 @@ _SPEAKER = (
     "name",
     "participant",
 )
-_UNITS = {
-    "": 1, "s": 1, "sec": 1, "secs": 1, "seconds": 1, "hhmmss": 1, "ms": 1000, "msec": 1000, "milliseconds": 1000,
-}  # fmt: skip
+_UNITS = dict.fromkeys(["", "s", "sec", "secs", "seconds", "hhmmss"], 1)
+_UNITS |= dict.fromkeys(["ms", "msec", "milliseconds"], 1000)
 
 
 def _times(table: Table, *names: str) -> list[float] | None:
@@ -66,9 +65,9 @@ def read_timed_table(file: Location, audio: Audio) -> Annotation:
         starts = ends = [nan] * len(table.rows)
 
     is_whispers = table.delimiter == "\t" and list(map(squashed, table.header)) == ["start", "end", "text"]
-    if is_whispers := is_whispers and all(row.cells[1].isdigit() for row in table.rows):
-        if max(ends, default=0) > audio.duration_s + 30:  # Whisper counts milliseconds and does not say so
-            starts, ends = [start / 1000 for start in starts], [end / 1000 for end in ends]
+    is_whispers = is_whispers and all(row.cells[1].isdigit() for row in table.rows)
+    if is_whispers and max(ends, default=0) > audio.duration_s + 30:  # Whisper counts milliseconds, unsaid
+        starts, ends = [start / 1000 for start in starts], [end / 1000 for end in ends]
     spans = list(map(Span, starts, ends, cells(_TEXT), cells(_SPEAKER)))
 
     kinds = cells(("type", "tier"))
@@ -94,7 +93,7 @@ def read_timed_table(file: Location, audio: Audio) -> Annotation:
 
 
 def _clocks_s(spans: list[Span], offsets: list[float] | None) -> dict[str, float]:
-    """Where each side of a call has its own file, `start` counts from that file and `offset` from the call."""
+    """Where each side of a call has a file, `start` counts from that file and `offset` from the call."""
     lags = defaultdict(list)
     for span, offset in zip(spans, offsets or [], strict=False):
         if abs(offset - span.end_s) > 0.01:  # elsewhere, an offset is an end

@@ -51,9 +51,9 @@ def _words(segment: dict[str, Any]) -> list[Span]:
         for word in segment.get("words") or []
     ]
     # A person who corrects a transcript mends the text and leaves the list of words.
-    if "".join(whole.text.split()) != "".join("".join(word.get("word", "") for word in words).split()):
-        if len({word["speaker"] for word in words if "speaker" in word}) < 2:
-            return [whole]
+    is_edited = "".join(whole.text.split()) != "".join("".join(word["word"] for word in words).split())
+    if is_edited and len({word["speaker"] for word in words if "speaker" in word}) < 2:
+        return [whole]
     # A numeral has no times and no speaker: it lies between its neighbours, or the segment's ends.
     limit_s = whole.end_s
     for word in reversed(words):
