@@ -24,9 +24,8 @@ def main(n_tokens: int = 24_000) -> None:
         "2 workers, 5 counts × 20 thresholds": sweep,
     }.items():
         fit_s, effort = run.record["timings_s"]["fit"], run.record["fitting"]
-        print(
-            f"{name:36}{run.wall_s:6.1f} s{fit_s:7.1f} s{effort['busy_s'] / effort['most_actors'] / fit_s:7.1%}"
-        )
+        busy = effort["busy_s"] / effort["most_actors"] / fit_s
+        print(f"{name:36}{run.wall_s:6.1f} s{fit_s:7.1f} s{busy:7.1%}")
     print(
         f"2 workers fit {one.record['timings_s']['fit'] / two.record['timings_s']['fit']:.2f}× as fast as 1"
     )

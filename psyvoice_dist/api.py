@@ -92,9 +92,9 @@ def align(study: Where, out: Where, **options: object) -> Results:
 
 def report(results: Where) -> Results:
     """Draw report.html again from the saved tables."""
-    from psyvoice_dist.pipeline import redraw_report
+    from psyvoice_dist.report.page import write_report
 
-    return Results(_at(results), f"Wrote {redraw_report(_at(results))}")
+    return Results(_at(results), f"Wrote {write_report(_at(results))}")
 
 
 def train(study: Where, out: Where, **options: object) -> Results:
@@ -128,4 +128,4 @@ def _at(where: Where) -> Location:
 def _summarised(folder: Location) -> Results:
     from psyvoice_dist.results.summary import summarise
 
-    return Results(folder, summarise(folder))
+    return Results(folder, f"{summarise(folder)}\n\nReport: {folder / 'report.html'}")

@@ -43,6 +43,7 @@ def run_study(
     require_same_study(folder, to, inputs)
 
     from psyvoice_dist.cluster.session import open_session
+    from psyvoice_dist.report.page import write_report
     from psyvoice_dist.results.table_files import write_tables
     from psyvoice_dist.stats.shuffles import too_few_shuffles
 
@@ -54,7 +55,7 @@ def run_study(
         write_tables(analysis.tables, out.stage)
         dataset = analysis.datasets[settings.features[0]]
         session.write_account(folder, reading, settings, dataset, fitting=analysis.effort, note=note)
-        # REPORT
+        write_report(out.stage)
         out.publish(key())
     return to
 
@@ -109,7 +110,3 @@ def run_alignment(
         f"Aligned {len(alignments):,} recordings, with {n_tokens:,} tokens of patient speech, into {to}.\n"
         "review.csv lists what was left out, and a sample to check by ear."
     )
-
-
-def redraw_report(folder: Location) -> Location:
-    raise NotImplementedError

@@ -1,10 +1,11 @@
-"""A real cluster of several nodes on loopback, started with `ray start` as a lab would."""
+"""A real cluster of several nodes on loopback, with a head that `ray start` made."""
 
 import os
 import secrets
 import signal
 import socket
 import subprocess
+import sys
 from contextlib import suppress
 
 import psutil
@@ -17,13 +18,23 @@ def free_port():
         return server.getsockname()[1]
 
 
+# `ray start --address` would move a node from loopback to the machine's outer address.
+WORKER = """
+import signal, sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+settings = dict(num_cpus=1, object_store_memory=2 * 10**8, dashboard_agent_listen_port=0)
+node = Node(RayParams(gcs_address=sys.argv[1], **settings), head=False)
+print("Ray runtime started")
+signal.pause()
+"""
+
+
 class Node:
-    def __init__(self, cluster, *arguments, prefix=()):
+    def __init__(self, cluster, command):
         log = cluster.folder / f"node-{secrets.token_hex(4)}.log"
-        command = [*prefix, BIN / "ray", "start", "--block", "--object-store-memory=200000000", *arguments]
-        ports = ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
         with log.open("w") as file:
-            self.process = psutil.Popen([*command, *ports], env=cluster.env, stdout=file, stderr=file)
+            self.process = psutil.Popen(command, env=cluster.env, stdout=file, stderr=file)
         wait_until(lambda: "Ray runtime started" in log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, log.read_text()
 
@@ -73,12 +84,15 @@ class Cluster:
             "RAY_health_check_period_ms": "300",
         }
         self.workers = []
-        self.head = Node(
-            self, "--head", "--num-cpus=0", f"--port={port}", f"--dashboard-port={dashboard_port}"
+        ports = (
+            f"--port={port}",
+            f"--dashboard-port={dashboard_port}",
+            f"--dashboard-agent-listen-port={free_port()}",
         )
+        self.head = Node(self, [BIN / "ray", "start", "--head", "--block", "--num-cpus=0", *ports])
 
     def add_node(self, prefix=()):
-        self.workers.append(Node(self, f"--address={self.address}", "--num-cpus=1", prefix=prefix))
+        self.workers.append(Node(self, [*prefix, sys.executable, "-c", WORKER, self.address]))
         return self.workers[-1]
 
     def remove(self, node):

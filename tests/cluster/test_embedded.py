@@ -53,10 +53,18 @@ def test_it_stays_on_loopback_and_leaves_no_file(small_study, user_env, tmp_path
 
 
 @pytest.mark.parametrize("moment", ["starting", "fitting"])
-def test_ctrl_c_leaves_no_process(small_study, user_env, tmp_path, moment):
+def test_ctrl_c_leaves_no_process(small_study, user_env, tmp_path, moment, request):
     out = tmp_path / "out"
     command = psyvoice("run", small_study, "--out", out, "--trees=10000")
-    driver = psutil.Popen(command, env=user_env, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    driver = psutil.Popen(
+        command,
+        env=user_env,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell ignores it
+    )
+    request.addfinalizer(lambda: driver.poll() is None and driver.kill())
     wait_until(lambda: len(driver.children()) >= 2 if moment == "starting" else checkpoints(out, "fits"))
     family = driver.children(recursive=True)
     os.killpg(driver.pid, signal.SIGINT)  # as a terminal does
