@@ -38,6 +38,14 @@ class Model:
         )
         return np.concatenate([-0.5 / self.variances, self.means / self.variances, -0.5 * constant], axis=-1)
 
+    @cached_property
+    def covariance(self) -> Floats:
+        """(13, 13), of the cepstra of speech in which every phone is as common as any other."""
+        weights = self.weights[0, self.plain].sum(axis=1).ravel()
+        between = np.cov(self.means[0].reshape(len(weights), -1).T, aweights=weights)
+        within = np.average(self.variances[0].reshape(len(weights), -1), axis=0, weights=weights)
+        return np.asarray(between + np.diag(within))
+
 
 def model_path(name: str) -> Path:
     """A file of the model inside the PocketSphinx wheel, whatever POCKETSPHINX_PATH says."""

@@ -11,13 +11,24 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from psyvoice_dist.align.acoustics import model_path
-from psyvoice_dist.align.cepstra import FRAMES_PER_S, near_speech
+from psyvoice_dist.align.cepstra import FRAMES_PER_S, contrast, speech_in
 from psyvoice_dist.align.words import Word
 from psyvoice_dist.arrays import Floats
 
 _RUN = 6  # words that must be heard as written, with the anchor in their middle
 _MOST_REPEATS = 100  # of a run in the transcript, beyond which it says nothing about the place
 _CHUNK = 20 * FRAMES_PER_S
+# One rough pass over every second frame, with beams wide enough to stay with a speaker whom the model suits badly.
+_SETTINGS = {
+    "fwdflat": False,
+    "bestpath": False,
+    "ds": 2,
+    "topn": 2,
+    "maxhmmpf": 1000,
+    "pl_window": 0,
+    "lw": 10.0,
+}
+_BEAMS = {"beam": 1e-80, "pbeam": 1e-80, "wbeam": 1e-60, "lpbeam": 1e-70, "lponlybeam": 1e-60}
 
 
 class Anchor(NamedTuple):
@@ -83,32 +94,30 @@ def _recognise(
     from pocketsphinx import Decoder, NGramModel
     from pocketsphinx.lm import ArpaBoLM
 
-    decoder = Decoder(hmm=str(model_path("en-us")), lm=None, dict=None, loglevel="FATAL", **_SETTINGS)
+    decoder = Decoder(
+        hmm=str(model_path("en-us")), lm=None, dict=None, loglevel="FATAL", **_SETTINGS, **_BEAMS
+    )
     decoder.config["cmn"] = "none"
     decoder.reinit_feat()
     for name, word in words.items():
         for number, phones in enumerate(word.pronunciations, 1):
             decoder.add_word(name if number == 1 else f"{name}({number})", " ".join(phones), update=False)
-    trigrams = ArpaBoLM(text=" ".join(written), add_start=True)
+    trigrams = ArpaBoLM(text=" ".join(written), add_start=True, discount_mass=0.02)
     trigrams.compute()
     with tempfile.TemporaryDirectory() as folder:
         trigrams.write_file(path := str(Path(folder) / "model.arpa"))
         decoder.add_lm("transcript", NGramModel(decoder.config, decoder.logmath, path))
     decoder.activate_search("transcript")
 
+    factors = contrast(speech_in(cepstra, frames))
     for start, stop in _chunks(cepstra, frames):
-        chunk = cepstra[start:stop]
+        mean = speech_in(cepstra, range(start, stop)).mean(axis=0)
         decoder.start_utt()
-        decoder.process_cep((chunk - chunk[near_speech(chunk)].mean(axis=0)).tobytes(), full_utt=True)
+        decoder.process_cep(((cepstra[start:stop] - mean) * factors).tobytes(), full_utt=True)
         decoder.end_utt()
         for segment in decoder.seg() or ():
             if (name := segment.word.partition("(")[0]) in words:
                 yield _Heard(name, start + segment.start_frame, start + segment.end_frame + 1)
-
-
-_SETTINGS = dict(
-    fwdflat=False, bestpath=False, topn=2, ds=2, maxhmmpf=1500, beam=1e-40, wbeam=1e-25, pbeam=1e-40
-)
 
 
 def _chunks(cepstra: Floats, frames: range) -> Iterator[tuple[int, int]]:

@@ -3,12 +3,15 @@
 PocketSphinx does not hand out its own, and they would depend on the gain and on what it heard before.
 """
 
+from functools import cache
+
 import numpy as np
 from numba import float32, float64
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
-from psyvoice_dist.arrays import Bools, Floats
+from psyvoice_dist.align.acoustics import english_model
+from psyvoice_dist.arrays import Floats
 from psyvoice_dist.jit import kernel, writes
 from psyvoice_dist.study.audio import RATE_HZ, read_samples
 from psyvoice_dist.study.records import Audio
@@ -17,44 +20,50 @@ FRAMES_PER_S = 100
 HOP = RATE_HZ // FRAMES_PER_S
 N_CEPSTRA = 13
 _WINDOW, _N_FFT, _N_BANDS = 410, 512, 25
+_TELEPHONE_BANDS = 18  # up to 3.4 kHz
 _BLOCK_FRAMES = 3000
 _DITHER = 1e-7  # of the power of loud speech
 
 
 def read_cepstra(audio: Audio) -> Floats:
     """(n_frames, 13) for the whole recording. Frame `t` is centred on the 10 ms that start at `t / 100` s."""
-    n_frames = int(audio.duration_s * FRAMES_PER_S)
-    bands = np.empty((n_frames, _N_BANDS), np.float32)
-    filters = _mel_filters()
-    for first in range(0, n_frames, _BLOCK_FRAMES):
-        block = bands[first : first + _BLOCK_FRAMES]
-        start = first * HOP - (_WINDOW - HOP) // 2
-        samples = read_samples(audio, start - 1, start + (len(block) - 1) * HOP + _WINDOW)
-        block[:] = power_spectra(samples, _WINDOW, HOP, _N_FFT) @ filters
+    bands = mel_power(audio, HOP // 2, int(audio.duration_s * FRAMES_PER_S), _WINDOW, HOP)
     loudness = bands.sum(axis=1)
     if loudness.any():
         bands /= np.quantile(loudness[loudness > 0], 0.95)
     # Digital silence has no logarithm, and the model has never met a band that stands still.
     bands += _DITHER / _N_BANDS * np.random.default_rng(0).standard_gamma(4, bands.shape, np.float32) / 4
+    n_heard = _count_heard(bands)
     _suppress_noise(bands, np.outer([1, 1 / 20, 1 / 20, 0, 0], bands[0]))
-    lifter = 1 + 11 * np.sin(np.pi * np.arange(N_CEPSTRA, dtype=np.float32) / 22)
-    cepstra: Floats = fft.dct(np.log(bands, out=bands), norm="ortho")[:, :N_CEPSTRA] * lifter
+    cepstra: Floats = np.log(bands, out=bands)[:, :n_heard] @ _to_cepstra(n_heard)
     return cepstra
 
 
-def power_spectra(samples: Floats, window: int, hop: int, n_fft: int) -> Floats:
-    """(n_frames, n_fft // 2 + 1), after a pre-emphasis that uses up the first sample."""
-    frames = sliding_window_view(samples[1:] - 0.97 * samples[:-1], window)[::hop]
-    frames = (frames - frames.mean(axis=1, keepdims=True)) * np.hamming(window).astype(np.float32)
-    power: Floats = np.abs(fft.rfft(frames, n_fft)) ** 2
-    return power
+def mel_power(audio: Audio, centre: int, n_frames: int, window: int, hop: int) -> Floats:
+    """(n_frames, 25 bands), of windows that are `hop` samples apart, from the one around sample `centre` on."""
+    bands = np.empty((n_frames, _N_BANDS), np.float32)
+    for first in range(0, n_frames, _BLOCK_FRAMES):
+        block = bands[first : first + _BLOCK_FRAMES]
+        start = centre + first * hop - window // 2
+        samples = read_samples(audio, start - 1, start + (len(block) - 1) * hop + window)
+        frames = sliding_window_view(samples[1:] - 0.97 * samples[:-1], window)[::hop]
+        frames = (frames - frames.mean(axis=1, keepdims=True)) * np.hamming(window).astype(np.float32)
+        block[:] = np.abs(fft.rfft(frames, _N_FFT)) ** 2 @ _mel_filters()
+    return bands
 
 
-def near_speech(cepstra: Floats) -> Bools:
+def speech_in(cepstra: Floats, frames: range) -> Floats:
     """The loud frames and their surroundings: a mix like the trimmed sentences that the model learnt from."""
-    quiet, loud = np.quantile(cepstra[:, 0], [0.05, 0.98])
-    near: Bools = ndimage.maximum_filter1d(cepstra[:, 0] >= max((quiet + loud) / 2, loud - 20), 31)
-    return near
+    heard = cepstra[frames.start : frames.stop]
+    quiet, loud = np.quantile(heard[:, 0], [0.05, 0.98])
+    speech: Floats = heard[ndimage.maximum_filter1d(heard[:, 0] >= max((quiet + loud) / 2, loud - 20), 31)]
+    return speech
+
+
+def contrast(speech: Floats) -> Floats:
+    """(13,) factors that give back the spread which noise and echoes take from cepstra. Clean speech gets 1."""
+    ratio = np.sqrt(english_model().covariance.diagonal() / (speech.var(axis=0, dtype=float) + 1e-9))
+    return np.asarray(np.clip(0.8 * ratio, 1, 3), np.float32)
 
 
 def with_deltas(cepstra: Floats) -> Floats:
@@ -64,6 +73,25 @@ def with_deltas(cepstra: Floats) -> Floats:
     return np.stack([cepstra, slope[1:-1], slope[2:] - slope[:-2]])
 
 
+def _count_heard(bands: Floats) -> int:
+    """The number of bands below the top of a telephone's range, or all of them."""
+    peaks = np.quantile(bands[::3], 0.98, axis=0)
+    return max(
+        int(np.flatnonzero(peaks > 3e-3 * np.median(peaks[:_TELEPHONE_BANDS]))[-1]) + 1, _TELEPHONE_BANDS
+    )
+
+
+def _to_cepstra(n_heard: int) -> Floats:
+    """(n_heard, 13). Missing bands get the values that the model's own speech would lead one to expect."""
+    lifter = 1 + 11 * np.sin(np.pi * np.arange(N_CEPSTRA) / 22)
+    transform = fft.dct(np.eye(_N_BANDS), norm="ortho")[:, :N_CEPSTRA] * lifter
+    inverse = np.linalg.pinv(transform)
+    covariance = inverse.T @ english_model().covariance @ inverse + 0.3 * np.eye(_N_BANDS)
+    completed = np.linalg.solve(covariance[:n_heard, :n_heard], covariance[:n_heard])
+    return np.asarray(completed @ transform, np.float32)
+
+
+@cache
 def _mel_filters() -> Floats:
     """(n_bins, n_bands): triangles of unit area from 130 to 6800 Hz, with their corners on bins."""
     corners_hz = np.geomspace(700 + 130, 700 + 6800, _N_BANDS + 2) - 700

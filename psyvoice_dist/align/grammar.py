@@ -13,8 +13,9 @@ PAUSE, OTHER = -1, -2
 ANY_SPEECH, ANY_EVENT = 100_000, 100_001
 
 _PAUSE_COST = 5.0
-_OTHER_COST = 40.0
-_FIRST_SKIP_COST, _NEXT_SKIP_COST = 35.0, 2.0
+_OTHER_COST, _INTERRUPTION_COST = 25.0, 70.0  # between sentences, and within one
+_WRONG_WORD_COST = 50.0
+_FIRST_SKIP_COST = 35.0
 _EVENT_COST = 10.0
 _PHONE_COST = 5.0
 
@@ -33,7 +34,7 @@ def any_phones(model: Model) -> Graph:
     return graph
 
 
-def these_words(model: Model, words: Sequence[Word]) -> Graph:
+def these_words(model: Model, words: Sequence[Word], skip_cost: float) -> Graph:
     """The words in order. Any may be skipped, and between any two may come pauses and other speech."""
     graph, silence = Graph(), model.phones["SIL"]
     spellings = [[_numbered(model, phones) for phones in word.pronunciations] for word in words]
@@ -44,19 +45,24 @@ def these_words(model: Model, words: Sequence[Word]) -> Graph:
         skipped = graph.add(skips)
         gap = skipped + 3
         pause = graph.add([(gap, _PAUSE_COST)], tuple(model.plain[silence]), silence, PAUSE)
-        other = graph.add([(gap, _OTHER_COST)], (ANY_SPEECH,) * N_STATES, silence, OTHER)
+        cost = _OTHER_COST if index == len(words) or words[index].opens else _INTERRUPTION_COST
+        other = graph.add([(gap, cost)], (ANY_SPEECH,) * N_STATES, silence, OTHER)
         graph.add([*arrivals, (pause, 0.0), (other, 0.0), (skipped, 0.0)])
         if index == 0:
             graph.start = gap
         if index == len(words):
             graph.end = gap
             break
-        skips = [(gap, _FIRST_SKIP_COST), (skipped, _NEXT_SKIP_COST)]
+        skips = [(gap, _FIRST_SKIP_COST + skip_cost), (skipped, skip_cost)]
         if spellings[index]:
             following = {phones[0] for after in spellings[index + 1 : index + 2] for phones in after}
             exits |= {(silence, phones[0]): [(gap, 0.0)] for phones in spellings[index]}
             exits = _add_word(graph, model, index, spellings[index], exits, [silence, *sorted(following)])
             arrivals = [arc for (_, right), arcs in exits.items() if right == silence for arc in arcs]
+            stand_in = graph.add(
+                [(gap, _WRONG_WORD_COST + skip_cost)], (ANY_SPEECH,) * N_STATES, silence, OTHER
+            )
+            arrivals.append((stand_in, 0.0))
         else:
             # An event must earn its place against the pause, and costs nothing if it was not heard.
             event = graph.add([(gap, _EVENT_COST)], (ANY_EVENT,) * N_STATES, silence, index)

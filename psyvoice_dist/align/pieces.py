@@ -11,7 +11,7 @@ from psyvoice_dist.arrays import Floats
 from psyvoice_dist.study.records import Turn
 
 _SLACK = 1 * FRAMES_PER_S  # by which a turn's times may be off
-_SHORT, _USUAL, _LONG, _LONGEST = (seconds * FRAMES_PER_S for seconds in (3, 15, 30, 60))
+_SHORT, _USUAL, _LONG, _LONGEST = (seconds * FRAMES_PER_S for seconds in (3, 15, 30, 120))
 _MOST_WORDS = 300
 _CLEAR_PAUSE = 15
 
@@ -96,11 +96,15 @@ def _shorten(piece: Piece, cepstra: Floats, tries: int) -> Iterator[Piece]:
         yield piece
     else:
         # Sound and text have parted here. What they still share lies next to the anchors on either side.
-        n_words, n_frames = min(len(piece.words) // 2, _MOST_WORDS // 3), min(len(piece.frames) // 2, _LONG)
-        head, tail = (
-            Anchor(n_words, first.frame + n_frames, 0),
-            Anchor(last.word - n_words, last.frame - n_frames, 0),
+        half = len(piece.words) // 2
+        parting = min(
+            (at for at, word in enumerate(piece.words) if word.opens),
+            key=lambda at: abs(at - half),
+            default=half,
         )
+        n_frames = min(len(piece.frames), _LONGEST) // 2
+        head = Anchor(min(parting, _MOST_WORDS // 2), first.frame + n_frames, 0)
+        tail = Anchor(max(parting, last.word - _MOST_WORDS // 2), last.frame - n_frames, 0)
         middle = piece.part(head, tail)
         yield piece.part(first, head)
         yield Piece(middle.words, range(0), middle.turn, piece.is_timed)

@@ -6,6 +6,7 @@ import numpy as np
 
 from psyvoice_dist.align import grammar
 from psyvoice_dist.align.acoustics import Model, score_senones
+from psyvoice_dist.align.boundaries import expected_edges
 from psyvoice_dist.align.pieces import Piece
 from psyvoice_dist.align.search import best_path
 from psyvoice_dist.arrays import Floats, Ints
@@ -21,7 +22,7 @@ class Placed:
     word: Ints  # an index of `piece.words`, or grammar.PAUSE or grammar.OTHER
     fit: Floats  # the log likelihood over that of the best string of phones, summed over the segment
     senone: Ints  # (n_frames,)
-    soft: Floats
+    fine_edges: Floats  # like `edges`, between frames
 
 
 def place(model: Model, piece: Piece, streams: Floats, margin: float) -> Placed:
@@ -29,11 +30,13 @@ def place(model: Model, piece: Piece, streams: Floats, margin: float) -> Placed:
 
     A word may fit `margin` nats a frame worse than the best string of phones before other speech is likelier.
     """
-    graph, rival = grammar.these_words(model, piece.words), grammar.any_phones(model)
+    # The worse words fit, the dearer it must be to skip them, or a bad room would pass for one long pause.
+    graph = grammar.these_words(model, piece.words, skip_cost=max(2, 6 * margin - 22))
+    rival = grammar.any_phones(model)
     senones = np.array(graph.senones)
     # Sorted, the plain senones come first and keep their numbers, and the two made-up ones come last.
     scored = np.union1d(senones[senones >= 0], [*model.plain.flat, grammar.ANY_SPEECH, grammar.ANY_EVENT])
-    scores = np.pad(score_senones(model, streams, scored[:-2]), ((0, 0), (0, 2)))
+    scores = score_senones(model, streams, np.append(scored[:-2], [0, 0]))
     frames = np.arange(len(scores))
 
     node, state = best_path(rival, scores, np.array(rival.senones), model.stay[rival.phone])
@@ -41,7 +44,9 @@ def place(model: Model, piece: Piece, streams: Floats, margin: float) -> Placed:
     in_turn = (frames >= piece.turn.start - piece.frames.start) & (
         frames < piece.turn.stop - piece.frames.start
     )
-    scores[:, -2] = np.where(in_turn, -margin, -0.6 * margin)
+    # Other speech has pauses of its own, so that a word set amid it pays for cutting it in two.
+    quiet = scores[:, model.plain[model.phones["SIL"]]].max(axis=1)
+    scores[:, -2] = np.maximum(np.where(in_turn, -margin, -0.6 * margin), quiet - 1)
     noise = scores[:, model.plain[model.phones["+NSN+"]]].max(axis=1)
     # After some seconds, other speech is a cheaper account of a sound than the event is.
     scores[:, -1] = np.where(in_turn, np.maximum(noise - 1, -margin - 0.1), -2 * margin)
@@ -51,5 +56,6 @@ def place(model: Model, piece: Piece, streams: Floats, margin: float) -> Placed:
     starts = np.flatnonzero(np.diff(state, prepend=1) < 0)
     fit = np.add.reduceat(scores[frames, columns[node, state]], starts, dtype=float)
     phone, word = np.array([graph.phone, graph.word])[:, node[starts]]
-    soft = scores[:, columns[node[starts]].ravel()]
-    return Placed(piece, np.append(starts, len(frames)), phone, word, fit, senones[node, state], soft)
+    path = np.cumsum(np.diff(state, prepend=0) != 0)
+    fine_edges = expected_edges(scores, columns[node[starts]], model.stay[phone], path)
+    return Placed(piece, np.append(starts, len(frames)), phone, word, fit, senones[node, state], fine_edges)

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 
 from psyvoice_dist.align import trust
 from psyvoice_dist.align.acoustics import Model, english_model
 from psyvoice_dist.align.adaptation import adapted
-from psyvoice_dist.align.cepstra import FRAMES_PER_S, near_speech, read_cepstra, with_deltas
+from psyvoice_dist.align.boundaries import sharpen
+from psyvoice_dist.align.cepstra import FRAMES_PER_S, contrast, read_cepstra, speech_in, with_deltas
 from psyvoice_dist.align.grammar import PAUSE
 from psyvoice_dist.align.pieces import Piece, cut, turn_frames
 from psyvoice_dist.align.placing import Placed, place
@@ -23,7 +25,7 @@ _TRIAL_FRAMES = 120 * FRAMES_PER_S
 _SHORTEST_FRAMES = 10
 _PRIOR_FRAMES = 200  # with which the whole recording's mean weighs on a piece's
 _SURE_FIT = -1.0
-_LEAST_LEAD = 0.5  # nats a frame
+_LEAST_LEAD = 0.25  # nats a frame
 _LEAST_SHARE = 0.2
 
 Features = Callable[[Piece], Floats]
@@ -31,6 +33,8 @@ Features = Callable[[Piece], Floats]
 
 def align(audio: Audio, turns: Sequence[Turn], *, adapt: bool | None = None) -> Alignment:
     """The patient's tokens. Raises InputError if the transcript is not this recording's."""
+    if audio.duration_s * FRAMES_PER_S < _SHORTEST_FRAMES:
+        raise _mismatch(audio, "the audio is too short to hold a word")
     cepstra = read_cepstra(audio)
     pieces = cut(turns, cepstra)
     if not pieces:
@@ -53,7 +57,7 @@ def align(audio: Audio, turns: Sequence[Turn], *, adapt: bool | None = None) -> 
     for piece in pieces:
         if _is_usable(piece):
             placed = place(model, piece, features(piece), standard.margin)
-            collector.add(placed, (piece.frames.start + placed.edges) / FRAMES_PER_S)
+            collector.add(placed, sharpen(audio, (piece.frames.start + placed.fine_edges) / FRAMES_PER_S))
         else:
             collector.give_up(piece)
     alignment = collector.finish(_others_s(turns, len(cepstra)))
@@ -77,31 +81,30 @@ def _is_usable(piece: Piece) -> bool:
 
 def _features(cepstra: Floats, pieces: Sequence[Piece]) -> Features:
     """A piece's streams, less the mean of the speech in its turn, which takes out the microphone."""
-
-    def speech(piece: Piece) -> Floats:
-        frames = piece.turn or piece.frames
-        return (heard := cepstra[frames.start : frames.stop])[near_speech(heard)]
-
-    overall = np.concatenate([speech(piece) for piece in pieces]).mean(axis=0, dtype=float)
+    speech = np.concatenate([speech_in(cepstra, piece.turn or piece.frames) for piece in pieces])
+    overall, factors = speech.mean(axis=0, dtype=float), contrast(speech)
 
     def streams(piece: Piece) -> Floats:
-        own = speech(piece)
+        own = speech_in(cepstra, piece.turn or piece.frames)
         mean = (own.sum(axis=0) + _PRIOR_FRAMES * overall) / (len(own) + _PRIOR_FRAMES)
-        return with_deltas(cepstra[piece.frames.start : piece.frames.stop] - mean)
+        return with_deltas((cepstra[piece.frames.start : piece.frames.stop] - mean) * factors)
 
     return streams
 
 
 def _sample(pieces: list[Piece]) -> list[Piece]:
     """Some minutes from all over the recording."""
-    return pieces[:: -(-sum(len(piece.frames) for piece in pieces) // _TRIAL_FRAMES)]
+    return pieces[:: ceil(sum(len(piece.frames) for piece in pieces) / _TRIAL_FRAMES)]
 
 
 def _lead_over_decoy(model: Model, trial: list[Placed], features: Features) -> float:
     """Nats a frame by which the words beat themselves backwards, which accent and noise harm alike."""
     lead = n_frames = 0.0
     for placed in trial:
-        decoy = replace(placed.piece, words=placed.piece.words[::-1])
+        words = placed.piece.words[::-1]
+        if len({word.text for word in words}) < 3:  # too few for their order to tell
+            words = [replace(w, pronunciations=tuple(p[::-1] for p in w.pronunciations)) for w in words]
+        decoy = replace(placed.piece, words=words)
         lead += placed.fit.sum() - place(model, decoy, features(decoy), trust.LENIENT_MARGIN).fit.sum()
         n_frames += trust.word_fits(placed)[1].sum()
     return lead / n_frames

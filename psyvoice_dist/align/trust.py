@@ -15,10 +15,9 @@ from psyvoice_dist.arrays import Bools, Floats
 
 LENIENT_MARGIN = 6.0
 _MISSING_FIT, _FRAMES_A_PHONE = -5.0, 8  # stand for a word that was not found
-_SWITCH_COST = 30.0  # nats, for turning from belief to doubt or back within a sentence
-_STRANGER_COST = (
-    25.0  # for bordering on speech that the transcript lacks, with no times to vouch for the word
-)
+_SWITCH_COST = 50.0  # nats, for turning from belief to doubt or back within a sentence
+_LONGEST_WORD_FRAMES = 100
+_STRANGER_COST = 35.0  # for bordering on speech that the transcript lacks, with no times to go by
 
 
 class Standard(NamedTuple):
@@ -28,7 +27,7 @@ class Standard(NamedTuple):
 
     @property
     def margin(self) -> float:
-        return float(np.clip(4 - self.usual_fit, 4, LENIENT_MARGIN))
+        return float(np.clip(3.5 - 1.25 * self.usual_fit, 3.5, LENIENT_MARGIN))
 
     @property
     def least_fit(self) -> float:
@@ -56,11 +55,16 @@ def believed(placed: Placed, standard: Standard) -> Bools:
     """For each word, whether it lies in a stretch that fits. A word that fits by luck among wrong ones does not."""
     fit, frames = word_fits(placed)
     evidence = fit - standard.least_fit * frames
+    costs = np.array([0.0 if word.opens else _SWITCH_COST for word in placed.piece.words])
+    # Beyond a long stretch of other speech, a word cannot lean on its neighbour.
+    is_stranger = (placed.word == OTHER) & (np.diff(placed.edges) > _LONGEST_WORD_FRAMES)
+    heard = placed.word[(placed.word >= 0) | is_stranger]
+    follows, precedes = heard[1:][heard[:-1] == OTHER], heard[:-1][heard[1:] == OTHER]
+    follows, precedes = follows[follows >= 0], precedes[precedes >= 0]
+    costs[follows] = costs[precedes[precedes < len(costs) - 1] + 1] = 0
     if not placed.piece.is_timed:
-        heard = placed.word[(placed.word >= 0) | (placed.word == OTHER)]
-        for word, neighbour in ((heard[1:], heard[:-1]), (heard[:-1], heard[1:])):
-            evidence[word[(neighbour == OTHER) & (word >= 0)]] -= _STRANGER_COST
-    costs = [0.0 if word.opens else _SWITCH_COST for word in placed.piece.words]
+        evidence[follows] -= _STRANGER_COST
+        evidence[precedes] -= _STRANGER_COST
     # The best path through two states. `lead` is how far belief is ahead of doubt after each word.
     lead = np.zeros(len(costs) + 1)
     for at, cost in enumerate(costs):

@@ -19,10 +19,14 @@ Pronunciation = tuple[str, ...]
 _TOKEN = re.compile(r"\+[A-Z]+\+|[A-Za-z]+(?:['-][A-Za-z]+)*(?:-(?![-\w]))?")
 _SYMBOLS = str.maketrans({"%": " percent ", "&": " and ", "@": " at "})
 _VOICED_FILLERS = {
-    "+UM+": (("AH", "M"),),
-    "+UH+": (("AH",),),
-    "+HM+": (("HH", "M"), ("M",), ("M", "HH", "M")),
+    filler: tuple(tuple(phones.split()) for phones in ways)
+    for filler, ways in {
+        "+UM+": ["AH M", "ER M"],
+        "+UH+": ["AH", "AA", "ER"],
+        "+HM+": ["HH M", "M", "M HH M"],
+    }.items()
 }
+_HUM = re.compile("m+-?h+m+")  # as in agreement, which would otherwise pass for the consonant M
 _LONGEST_WORD = 30
 
 
@@ -52,7 +56,7 @@ def words_of(turn: Turn) -> list[Word]:
 
 def _read(token: str, is_patient: bool) -> list[Word]:
     text = token.lower()
-    if filler := token if token in FILLERS else filler_of_word(text):
+    if filler := token if token in FILLERS else "+HM+" if _HUM.fullmatch(text) else filler_of_word(text):
         return [Word(token if token == filler else text, _VOICED_FILLERS.get(filler, ()), is_patient, filler)]
     known = _look_up(text)
     if "-" in text[:-1] and not known:
