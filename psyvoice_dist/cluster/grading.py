@@ -1,12 +1,13 @@
 """Training and grading as tasks: one for each phoneme, each batch of symptoms and each recording."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
 
 import numpy as np
 
+from psyvoice_dist import __version__
 from psyvoice_dist.arrays import Bools, Floats, Ints
 from psyvoice_dist.cluster.extract import Dataset
+from psyvoice_dist.cluster.grid import visit_of_recordings
 from psyvoice_dist.cluster.session import Analysis, Session
 from psyvoice_dist.digest import digest
 from psyvoice_dist.grading import ensemble
@@ -20,7 +21,6 @@ from psyvoice_dist.grading.training import Findings, batches, train_batch
 from psyvoice_dist.results.tokens import Tokens
 from psyvoice_dist.settings import Settings
 from psyvoice_dist.storage import Location
-from psyvoice_dist.study.audio import covers
 from psyvoice_dist.study.records import Study
 from psyvoice_dist.vocabulary.phonemes import CONSONANTS, PHONEMES
 
@@ -42,11 +42,12 @@ def train_model(session: Session, analysis: Analysis, settings: Settings) -> Mod
     graders = {entry.symptom.code: grader for batch in trained for entry, grader in batch if grader}
     graded = {phoneme: [code for code in codes if code in graders] for phoneme, codes in selected.items()}
     training = Training(
-        version=version("psyvoice-dist"),
+        version=__version__,
         patients=len(set(ratings.patients)),
         visits=len(ratings.visits),
         covariates=list(ratings.covariates),
         max_hz=study.max_hz,
+        bandwidth_hz=min(recording.bandwidth_hz for recording in study.recordings),
         adapt=settings.adapt,
         trees=settings.main_cell[2],
         min_r=settings.min_r[0],
@@ -74,16 +75,9 @@ def hear(session: Session, dataset: Dataset, model: Model) -> Heard:
         *_measure(session, dataset, model.ensemble),
         in_training=in_any_recording(recognised(_fingerprints(session), model.fingerprints)),
         narrow=in_any_recording(
-            [not covers(each.bandwidth_hz, model.training.max_hz) for each in study.recordings]
+            [model.training.is_too_narrow(each.bandwidth_hz) for each in study.recordings]
         ),
     )
-
-
-def visit_of_recordings(study: Study) -> Ints:
-    row_of = {
-        key: row for row, key in enumerate(zip(study.ratings.patients, study.ratings.visits, strict=True))
-    }
-    return np.array([row_of[recording.patient, recording.visit] for recording in study.recordings])
 
 
 def _measure(

@@ -23,6 +23,8 @@ EFFECT = 3.0  # between-patient deviations of the spectrum for each deviation of
 
 _TOTALS = {"P01": [f"G{item}" for item in range(1, 17)], "P02": [f"P{item}" for item in range(1, 8)]}
 _STEPS = np.arange(7)  # every item has seven, from its scale's lowest rating
+_CLOSEST_R = 0.5
+_MOST_DRAWS = 50  # among a handful of patients, every order follows some planted one
 _TOKENS_AT_ONCE = 250
 
 
@@ -57,8 +59,9 @@ def describe() -> str:
             "The voices are synthetic, and say nothing about real patients. Planted in them, far more",
             "strongly than any real effect:",
             *planted,
-            f"The other {len(SYMPTOMS) - len(PLANTED)} symptoms are random. Among so few patients,",
-            "one of them can happen to follow a planted one, and then be found in its phonemes too.",
+            f"The other {len(SYMPTOMS) - len(PLANTED)} symptoms are random.",
+            f"An item whose ratings happened to follow a planted one's (|r| over {_CLOSEST_R}) was drawn",
+            "again, since it too would have been in the voices.",
         ]
     )
 
@@ -66,7 +69,14 @@ def describe() -> str:
 def _draw_ratings(n_patients: int, rng: np.random.Generator) -> dict[str, Ints]:
     """Every item is spread evenly over its range, in an order of its own."""
     even = (2 * np.arange(n_patients) + 1) * len(_STEPS) // (2 * n_patients)
-    items = {code: _lowest(code) + rng.permutation(even) for code in SYMPTOMS if code not in _TOTALS}
+    steps = {code: rng.permutation(even) for code in SYMPTOMS if code not in _TOTALS}
+    centred = np.array([steps[code] for code in PLANTED]) - even.mean()
+    for code in [code for code in steps if code not in PLANTED]:
+        for _ in range(_MOST_DRAWS):
+            if np.abs(centred @ steps[code]).max() <= _CLOSEST_R * n_patients * even.var():
+                break
+            steps[code] = rng.permutation(even)
+    items = {code: _lowest(code) + step for code, step in steps.items()}
     return items | {total: np.sum([items[code] for code in of], axis=0) for total, of in _TOTALS.items()}
 
 

@@ -47,7 +47,7 @@ def draw_voice(rng: np.random.Generator) -> Voice:
 def draw_lengths(voice: Voice, phoneme: Ints, rng: np.random.Generator) -> Ints:
     """Each token's length in samples, a whole number of milliseconds."""
     length_ms = np.round(1000 * voice.token_s * rng.lognormal(0, 0.2, len(phoneme))).astype(int)
-    return np.minimum(length_ms * (RATE_HZ // 1000), _LONGEST)
+    return np.asarray(np.minimum(length_ms * (RATE_HZ // 1000), _LONGEST))
 
 
 def speak(voice: Voice, phoneme: Ints, lengths: Ints, rng: np.random.Generator) -> Floats:

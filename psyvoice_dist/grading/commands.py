@@ -1,12 +1,12 @@
 """`train` and `grade`, from their input to their files. Each returns its text for the terminal."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from psyvoice_dist.cluster.extract import Dataset
-from psyvoice_dist.cluster.grading import hear, train_model, visit_of_recordings
-from psyvoice_dist.cluster.session import Session, open_session
+from psyvoice_dist.cluster.grading import hear, train_model
+from psyvoice_dist.cluster.grid import visit_of_recordings
+from psyvoice_dist.cluster.session import open_session
 from psyvoice_dist.errors import InputError
 from psyvoice_dist.grading.card import card_table, card_text, grading_text
 from psyvoice_dist.grading.grades import grade_visits, grades_table, validation_table
@@ -14,17 +14,13 @@ from psyvoice_dist.grading.model import Model
 from psyvoice_dist.grading.model_file import read_model, require_replaceable, write_model
 from psyvoice_dist.grading.pages import patient_pages
 from psyvoice_dist.pipeline import STUDY_RESULTS, look_at, require_same_study
-from psyvoice_dist.results.folder import OutputFolder, require_lasting
+from psyvoice_dist.results.folder import JOB_VARIABLE, OutputFolder, require_lasting
 from psyvoice_dist.results.inputs import file_digest
-from psyvoice_dist.results.record import describe_run, write_record
-from psyvoice_dist.results.tables import write_tables
+from psyvoice_dist.results.table_files import write_tables
 from psyvoice_dist.settings import Placement, Reading, Settings
 from psyvoice_dist.storage import Location
 from psyvoice_dist.study.folder import read_study
 from psyvoice_dist.study.records import Recording
-
-if TYPE_CHECKING:
-    from psyvoice_dist.align.recording import Alignment
 
 # Up to this much audio is done sooner in this process than Ray would have started.
 _LOCAL_ALIGNED_S, _LOCAL_TRANSCRIBED_S = 3 * 3600, 300
@@ -47,14 +43,13 @@ def train(
     read = read_study(study, reading)
     require_same_study(study, work.location, inputs)
     with open_session(read, inputs, work, Placement(address, workers)) as session:
-        alignments = session.align(settings.adapt)
+        session.align(settings.adapt)
         analysis = session.analyse(settings)
         with session.timed("train"):
             model = train_model(session, analysis, settings)
         write_model(model, out)
         write_tables(analysis.tables | {"card": card_table(model)}, work.stage)
-        _write_review(session, alignments, settings)
-        _write_record(session, study, reading, settings, analysis.datasets["ar"], fitting=analysis.effort)
+        session.write_account(study, reading, settings, analysis.datasets["ar"], fitting=analysis.effort)
         work.publish()
     return (
         f"{card_text(model)}\n\nWrote the model to {out}.\n"
@@ -81,9 +76,10 @@ def grade(
     study = replace(read_study(recordings, reading, need_ratings=False), max_hz=training.max_hz)
     require_same_study(recordings, out, inputs)
 
-    placement = Placement(address, workers) if address or _is_worth_a_cluster(study.recordings) else None
+    on_ray = address or JOB_VARIABLE in os.environ or _is_worth_a_cluster(study.recordings)
+    placement = Placement(address, workers) if on_ray else None
     with open_session(study, inputs, folder, placement) as session:
-        alignments = session.align(settings.adapt)
+        session.align(settings.adapt)
         dataset = session.extract("ar")
         with session.timed("grade"):
             grades = grade_visits(trained, hear(session, dataset, trained), study.ratings)
@@ -92,12 +88,11 @@ def grade(
         write_tables({"grades": table, "card": card_table(whole)}, folder.stage)
         if len(validation):
             write_tables({"validation": validation}, folder.stage)
-        _write_review(session, alignments, settings)
         (folder.stage / "card.txt").write_bytes(f"{card_text(whole)}\n".encode())
         for name, page in patient_pages(trained, grades, study.ratings):
             (folder.stage / "patients" / name).write_bytes(page.encode())
         source = {"file": str(model), "digest": file_digest(model)}
-        _write_record(session, recordings, reading, settings, dataset, model=source)
+        session.write_account(recordings, reading, settings, dataset, model=source)
         folder.publish()
     return f"{grading_text(table, validation)}\n\nWrote grades.csv, and a page for each patient, to {out}."
 
@@ -119,25 +114,3 @@ def _is_worth_a_cluster(recordings: Sequence[Recording]) -> bool:
         for each in recordings
     )
     return len(recordings) > 1 and load > 1
-
-
-def _write_review(session: Session, alignments: "dict[str, Alignment]", settings: Settings) -> None:
-    if alignments:
-        from psyvoice_dist.align.review import review_table
-
-        write_tables({"review": review_table(alignments, settings.seed)}, session.out.stage)
-
-
-def _write_record(
-    session: Session, folder: Location, reading: Reading, settings: Settings, dataset: Dataset, **more: object
-) -> None:
-    record = describe_run(
-        folder,
-        session.study,
-        reading,
-        settings,
-        n_tokens=int(sum(map(sum, dataset.counts.values()))),
-        left_out=session.left_out({"ar": dataset}),
-        digests=session.inputs.digests,
-    )
-    write_record(session.out.stage, record | {"timings_s": session.timings_s, "note": ""} | more)

@@ -4,8 +4,6 @@ Each held-out error is laid around the new visit's prediction by the very model 
 A patient has a mass of 1, shared among their visits, so ten visits do not pass for ten patients.
 """
 
-import math
-
 import numpy as np
 
 from psyvoice_dist.arrays import Floats
@@ -41,4 +39,5 @@ def _upper_end(predictions: Floats, errors: Floats, mass: Floats) -> Floats:
     # The new patient counts too, and might have the largest error of all.
     needed = COVERAGE * (round(mass.sum()) + 1) - 1e-6
     reached = np.cumsum(mass[folds, slots][order], axis=1) >= needed
-    return np.where(reached, np.take_along_axis(candidates, order, axis=1), math.inf).min(axis=1)
+    ends: Floats = np.where(reached, np.take_along_axis(candidates, order, axis=1), np.inf).min(axis=1)
+    return ends

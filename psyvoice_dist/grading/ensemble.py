@@ -33,7 +33,7 @@ def grow_forests(
     spectra: Floats, visit: Ints, ratings: Floats, *, n_tokens: int, n_trees: int, seed: int
 ) -> Forests:
     """On at most `n_tokens` of the rated tokens, evenly spaced. `ratings` is `(n_symptoms, n_visits)`."""
-    rated = np.flatnonzero(np.isfinite(ratings).any(axis=0)[visit])
+    rated = np.flatnonzero(np.isfinite(ratings).sum(axis=0)[visit])
     kept = rated[np.linspace(0, len(rated), min(n_tokens, len(rated)), endpoint=False, dtype=int)]
     forests = grow(spectra[kept], visit[kept], ratings, n_trees=n_trees, seed=seed)
     return forests._replace(feature=forests.feature.astype(np.int8), value=forests.value.astype(np.float32))

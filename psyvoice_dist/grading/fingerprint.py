@@ -24,7 +24,8 @@ def fingerprint(audio: Audio) -> Bools:
     length = frame * (N_BITS + 1)
     start = max(0, n_samples - length) // 2
     frames = np.nan_to_num(read_samples(audio, start, start + length)).reshape(-1, frame)
-    return np.diff(frames.var(axis=1, dtype=float)) > 0
+    rises: Bools = np.diff(frames.var(axis=1, dtype=float)) > 0
+    return rises
 
 
 def recognised(fingerprints: Bools, known: Bools) -> Bools:

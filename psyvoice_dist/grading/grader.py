@@ -79,7 +79,8 @@ def predict(grader: Grader, profiles: Profiles) -> Floats:
     by_fold = (by_fold + grader.intercepts).clip(*grader.scale)
     grade = by_fold.mean(axis=1).clip(*grader.grade_range)
     low, high = conformal.interval(by_fold, grader.errors, grader.mass)
-    return np.clip([grade, np.minimum(low, grade), np.maximum(high, grade)], *grader.scale)
+    graded: Floats = np.clip([grade, np.minimum(low, grade), np.maximum(high, grade)], *grader.scale)
+    return graded
 
 
 def views_of(rows: Floats) -> list[View]:

@@ -8,6 +8,7 @@ from psyvoice_dist.grading.ensemble import Member
 from psyvoice_dist.grading.grader import Grader
 from psyvoice_dist.grading.screening import Screen
 from psyvoice_dist.grading.validation import FEWEST_PATIENTS, Figures
+from psyvoice_dist.study.audio import covers
 from psyvoice_dist.vocabulary.symptoms import Symptom
 
 
@@ -45,11 +46,15 @@ class Training:
     visits: int
     covariates: list[str]  # the columns' names
     max_hz: float
+    bandwidth_hz: float  # of the narrowest recording
     adapt: bool | None
     trees: int
     min_r: float
     max_p: float
     seed: int
+
+    def is_too_narrow(self, bandwidth_hz: float) -> bool:
+        return bandwidth_hz < self.bandwidth_hz and not covers(bandwidth_hz, self.max_hz)
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psyvoice_dist.errors import InputError
-from psyvoice_dist.grading.ensemble import Member
-from psyvoice_dist.grading.grader import Grader
+from psyvoice_dist.grading.ensemble import Member, consult
+from psyvoice_dist.grading.fingerprint import N_BITS, recognised
+from psyvoice_dist.grading.grader import Grader, predict
 from psyvoice_dist.grading.model import Entry, Model, Status, Training
-from psyvoice_dist.grading.screening import Screen
+from psyvoice_dist.grading.profile import MEASURE, N_POINTS, WIDTHS, Profiles
+from psyvoice_dist.grading.screening import Screen, is_unlike
 from psyvoice_dist.grading.validation import Figures
 from psyvoice_dist.models.forest import Forests
 from psyvoice_dist.storage import Location
@@ -80,11 +82,13 @@ def read_model(file: Location) -> Model:
                     f"{file} is a model of format {index['format']}, and this psyvoice reads up to format "
                     f"{FORMAT}. Upgrade psyvoice to use it."
                 )
-            return _read_model(archive, index)
+            model = _read_model(archive, index)
+        _try_out(model)
     except _DAMAGE as error:
         raise InputError(
             f"{file} is damaged, or is not a psyvoice model ({error}). Copy it again, or train it again."
         ) from error
+    return model
 
 
 def require_replaceable(file: Location) -> None:
@@ -134,6 +138,17 @@ def _read_model(archive: zipfile.ZipFile, index: dict[str, Any]) -> Model:
     ]
     screen, fingerprints = _record(Screen, archive, "screen"), _array(archive, "fingerprints")
     return Model(Training(**index["training"]), card, graders, ensemble, screen, fingerprints)
+
+
+def _try_out(model: Model) -> None:
+    """Grade an empty visit, so that arrays that do not fit together fail here and not halfway through."""
+    empty = Profiles(np.zeros((1, len(MEASURE))), np.zeros((1, len(WIDTHS))), np.zeros(1))
+    is_unlike(model.screen, empty)
+    recognised(np.zeros((1, N_BITS), bool), model.fingerprints)
+    for grader in model.graders.values():
+        predict(grader, empty)
+    for member in model.ensemble:
+        consult(member, np.zeros((1, N_POINTS)), np.zeros(1, int), 1)
 
 
 def _arrays(prefix: str, record: object) -> Iterator[tuple[str, NDArray[Any]]]:

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from psyvoice_dist.digest import digest
 from psyvoice_dist.grading.card import DISCLAIMER
 from psyvoice_dist.grading.grades import Grades
 from psyvoice_dist.grading.model import Entry, Model, Status
+from psyvoice_dist.report.templating import environment
 from psyvoice_dist.study.records import Ratings
 
 _LONGEST_NAME = 60  # characters: at four bytes each, still within a file name's 255
@@ -41,11 +41,7 @@ class _Chart:
 
 def patient_pages(model: Model, grades: Sequence[Grades], ratings: Ratings) -> Iterator[tuple[str, str]]:
     """The file name and the HTML of each patient's page."""
-    loader = PackageLoader(__package__, ".")
-    environment = Environment(
-        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    template = environment.get_template("patient.html")
+    template = environment(__package__).get_template("patient.html")
     visits_of, ungraded = defaultdict(list), defaultdict(list)
     for visit, patient in enumerate(ratings.patients):
         visits_of[patient].append(visit)

@@ -34,4 +34,5 @@ def standardise(scaling: Scaling, profiles: Profiles, *, limit: float = 3.0) -> 
     A measure shrinks toward the centre as its tokens get fewer, and an unspoken phoneme sits there.
     """
     deviations = (profiles.values - scaling.centre.astype(float)) * scaling.gain[MEASURE]
-    return np.clip(deviations, -limit, limit) * profiles.reliability[:, MEASURE]
+    rows: Floats = np.clip(deviations, -limit, limit) * profiles.reliability[:, MEASURE]
+    return rows

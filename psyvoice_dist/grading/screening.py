@@ -34,8 +34,7 @@ def is_too_short(screen: Screen, profiles: Profiles) -> Bools:
 
 
 def is_unlike(screen: Screen, profiles: Profiles) -> Bools:
-    unlike: Bools = (strangeness(screen.scaling, profiles) > screen.limits).any(axis=1)
-    return unlike
+    return np.asarray((strangeness(screen.scaling, profiles) > screen.limits).any(axis=1))
 
 
 def strangeness(scaling: Scaling, profiles: Profiles) -> Floats:
@@ -56,8 +55,9 @@ def _contrasts(spectra_db: Floats, weight: Floats) -> Floats:
     weights = weight.reshape(len(weight), -1, N_POINTS)
     weighted = (weight * spectra_db).reshape(weights.shape)
     mean_db = weighted.sum(axis=1, keepdims=True) / np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
-    return (weighted - weights * mean_db).reshape(weight.shape)
+    return np.reshape(weighted - weights * mean_db, weight.shape)
 
 
 def _norm(rows: Floats) -> Floats:
-    return np.maximum(np.linalg.norm(rows, axis=1), 1e-9)
+    norms: Floats = np.linalg.norm(rows, axis=1)
+    return norms.clip(min=1e-9)

@@ -39,18 +39,18 @@ def batches(ratings: Ratings) -> list[list[int]]:
 
 
 def train_batch(
-    profiles: Profiles, ratings: Ratings, findings: Findings, batch: Sequence[int], seed: int
+    profiles: Profiles, ratings: Ratings, findings: Findings, batch: list[int], seed: int
 ) -> list[tuple[Entry, Grader | None]]:
     """Each symptom's line on the card, and its grader if it has earned one."""
     rated = np.flatnonzero(np.isfinite(ratings.values[batch[0]]))
     patients, symptoms = [ratings.patients[visit] for visit in rated], [ratings.symptoms[at] for at in batch]
-    values, n_patients = ratings.values[np.ix_(batch, rated)], len(set(patients))
+    values, n_patients = ratings.values[batch][:, rated], len(set(patients))
     guesses = dict.fromkeys(GUESSES, np.full(values.shape, np.nan))
     graders: Mapping[int, Grader] = {}
     if n_patients >= FEWEST_PATIENTS:
         guesses = cross_validate(profiles[rated], values, patients, symptoms, seed=seed)
         guesses["covariates"] = from_covariates(ratings, batch, seed=seed)[:, rated]
-        guesses["paper_grade"] = findings.paper_grades[np.ix_(batch, rated)]
+        guesses["paper_grade"] = findings.paper_grades[batch][:, rated]
         graders = dict(enumerate(fit_graders(profiles[rated], values, patients, symptoms, seed=seed)))
 
     trained: list[tuple[Entry, Grader | None]] = []

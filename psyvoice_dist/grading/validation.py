@@ -49,7 +49,7 @@ def cross_validate(
     fold = deal_folds(patients, N_FOLDS, seed)
     guesses = np.empty((len(ratings), 5, len(fold)))
     for held in (fold == at for at in np.unique(fold)):
-        others = [patients[visit] for visit in np.flatnonzero(~held)]
+        others = [patients[visit] for visit in np.flatnonzero(~held).tolist()]
         graders = fit_graders(profiles[~held], ratings[:, ~held], others, symptoms, seed=seed)
         patient = number_patients(others)
         for own, grader, rating in zip(guesses, graders, ratings, strict=True):
@@ -70,7 +70,7 @@ def from_covariates(ratings: Ratings, batch: Sequence[int], *, seed: int) -> Flo
         return guesses
     rows, fold = _covariate_columns(ratings, rated), deal_folds(patients, N_FOLDS, seed)
     for held in (fold == at for at in np.unique(fold)):
-        patient = number_patients([patients[visit] for visit in np.flatnonzero(~held)])
+        patient = number_patients([patients[visit] for visit in np.flatnonzero(~held).tolist()])
         targets = patient_means(values[:, rated[~held]].T, patient).T
         weights, intercepts = fit_ridge(
             patient_means(rows[~held], patient), targets, [View(np.arange(rows.shape[1]))]
@@ -82,7 +82,7 @@ def from_covariates(ratings: Ratings, batch: Sequence[int], *, seed: int) -> Flo
 def compare(rating: Floats, guesses: dict[str, Floats], patients: Sequence[str]) -> Figures:
     """The figures over the visits that have both a rating and a grade. Every array is `(n_visits,)`."""
     both = np.flatnonzero(np.isfinite(rating + guesses["grade"]))
-    patient = number_patients([patients[visit] for visit in both])
+    patient = number_patients([patients[visit] for visit in both.tolist()])
     rating, (grade, low, high, *rivals) = rating[both], (guesses[name][both] for name in GUESSES)
 
     def mean(values: Floats) -> float | None:

@@ -68,8 +68,7 @@ def test_the_planted_symptoms_are_confirmed_in_their_phonemes_among_all_66(study
     confirmed = {
         code for code, verdict in zip(codes, decide(findings).verdict, strict=True) if verdict == "confirmed"
     }
-    assert confirmed >= set(PLANTED)
-    assert len(confirmed) <= len(PLANTED) + 1
+    assert confirmed == set(PLANTED)
     for code, phonemes in PLANTED.items():
         finding = findings[codes.index(code)]
         assert {phoneme for phoneme, p in finding.p_phoneme.items() if p <= 0.05} == set(phonemes)
