@@ -142,6 +142,7 @@ def _symptoms(
         p_spectrum=of(between, "p"),
         error_pauses=of(between, "error_pauses"),
         error_consonants=of(between, "error_consonants"),
+        p_contrasts=of(between, "p_contrasts"),
         p_forest=of(cell.forest, "p") if cell.forest else np.nan,
         p_forest_pauses=of(cell.forest, "p_pauses") if cell.forest else np.nan,
         paper_by_chance=cell.selected_by_chance(min_r, max_p),

@@ -45,14 +45,14 @@ class Cell:
         return self.selectable & paper_rule(self.r, self.p_token, min_r=min_r, max_p=max_p)
 
     def selected_by_chance(self, min_r: float, max_p: float) -> Floats:
-        """The share of each symptom's shuffles in which the paper's rule selects a phoneme; NaN without any."""
+        """The share of each symptom's shuffles in which the paper's rule selects; NaN without any."""
         if self._chance is None:
             return np.full(len(self.r), np.nan)
         selected = self.selectable & paper_rule(*self._chance, min_r=min_r, max_p=max_p)
         return np.mean(selected.any(2), axis=1)
 
     def categories(self, min_r: float) -> tuple[Bools, Moments]:
-        """Each category's most predictive consonants, (n_symptoms, n_categories, n_phonemes), and their pool."""
+        """The most predictive consonants, (n_symptoms, n_categories, n_phonemes), and each pool of them."""
         most_predictive = self.selected(min_r, MOST_PREDICTIVE_P)
         chosen = [most_predictive & np.isin(self.phonemes, group) for group in CATEGORIES.values()]
         return np.stack(chosen, axis=1), Moments.stack([self.moments.pool(each) for each in chosen])
@@ -91,7 +91,7 @@ class Cell:
         pause = self.phonemes.index(PAUSE) if PAUSE in self.phonemes else None
         return [
             forest_test(
-                np.vstack([r, chance]), np.isin(self.phonemes, list(evidence.between.p_phoneme)), pause
+                np.vstack([r, chance]).T, np.isin(self.phonemes, list(evidence.between.p_phoneme)), pause
             )
             for r, chance, evidence in zip(self.r, self._chance[0], self.evidence, strict=True)
         ]

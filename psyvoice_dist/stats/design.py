@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Design:
     def n_rows(self) -> int:
         return len(self.patient)
 
-    @property
+    @cached_property
     def n_patients(self) -> int:
         return len(np.unique(self.patient))
 
@@ -50,7 +51,7 @@ class Design:
         return self.average(values[:, None], np.isfinite(values))[0][:, 0]
 
     def residuals(self, values: Floats, present: Bools | None = None) -> Floats:
-        """What strata and covariates leave of `values`, (n_rows, k). An absent row takes its stratum's mean."""
+        """What strata and covariates leave of `values`, (n_rows, k); zero for a row that is absent."""
         if present is None:
             present = np.ones(self.n_rows, dtype=bool)
         centred = (values - _group_means(values, self.stratum, present)[self.stratum]) * present[:, None]
@@ -58,7 +59,7 @@ class Design:
         return left
 
     def smallest_p(self, rating: Floats) -> float:
-        """The share of shuffles that the test cannot tell from these ratings, (n_rows,): no p can be lower."""
+        """The share of shuffles that tie with these ratings, (n_rows,): no p can be lower."""
         log_arrangements, mirrored = 0.0, True
         for rows in members(self.stratum):
             values = np.sort(rating[rows]).round(9)

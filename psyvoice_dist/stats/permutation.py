@@ -9,26 +9,23 @@ _TIE = 1e-3
 
 
 def z_scores(statistic: Floats) -> Floats:
-    """Each column on one scale; zero where it never varies or is NaN.
+    """Each test's statistic, (n_tests, 1 + n_shuffles), on one scale; zero where it never varies.
 
-    Row 0 is the study and the others are its shuffles. All rows set the scale, which keeps the test exact.
+    The first column is the study's. It sets the scale along with its shuffles, which keeps the test exact.
     """
-    known = np.isfinite(statistic)
-    count = np.maximum(known.sum(0), 1)
-    mean = (statistic.sum(0, where=known, dtype=np.float64) / count).astype(statistic.dtype)
-    centred = np.where(known, statistic - mean, 0)
-    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / count).astype(statistic.dtype)
-    z: Floats = centred / np.where(spread > 1e-4, spread, np.inf)
+    z: Floats = statistic - statistic.mean(1, keepdims=True)
+    spread = np.sqrt(np.vecdot(z, z) / z.shape[1])
+    z /= np.where(spread > 1e-4, spread, np.inf)[:, None]
     return z
 
 
 def corrected_p(z: Floats) -> Floats:
-    """Each column's p, corrected for looking at them all: how often a row's maximum reaches the study's value.
+    """Each test's p, corrected for making them all: how often a shuffle's best z reaches the study's.
 
-    This is Westfall and Young's single-step procedure. `z` is (1 + n_shuffles, n_columns).
+    This is Westfall and Young's single-step procedure. `z` is (n_tests, 1 + n_shuffles).
     """
-    maxima = np.sort(z.max(1, initial=-np.inf))
-    return (len(z) - np.searchsorted(maxima, z[0] - _TIE)) / len(z)
+    maxima = np.sort(z.max(0, initial=-np.inf))
+    return (len(maxima) - np.searchsorted(maxima, z[:, 0] - _TIE)) / len(maxima)
 
 
 def q_values(p: Floats) -> Floats:

@@ -1,35 +1,30 @@
 """Ridge regression of a rating on mean spectra: as a test statistic, and as a held-out error."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 import numpy as np
 
 from psyvoice_dist.arrays import Floats, Ints
 from psyvoice_dist.stats.design import NEGLIGIBLE, Design, members, shuffle_within
 
-PENALTY = 3.0  # for rows of about unit length
-_CELLS_AT_ONCE = 1 << 21
-SCHEME = "raw"
+PENALTY = 1.0
+_CELLS_AT_ONCE = 1 << 17
 
 
-def standardise(deviations: Floats) -> Floats:
-    """Features, (n_rows, n_features), on one scale, then rows of unit length.
+def hat_factor(deviations: Floats) -> Floats:
+    """F such that F Fᵀ is the hat matrix of a ridge on `deviations`, (n_rows, n_features). It sees no rating.
 
-    The rows' scaling keeps a patient who says little, whose mean is noisy, from standing out.
+    F has min(n_rows, n_features) columns. Features are put on one scale first, at which a row's mean squared
+    length is 1.
     """
     spread = np.sqrt((deviations**2).mean(0))
-    z = deviations / np.where(spread > 1e-6, spread, np.inf)
-    length = np.linalg.norm(z, axis=1, keepdims=True)
-    unit: Floats = z / np.where(length > 1e-6, length, np.inf)
-    return unit
-
-
-def hat_factor(z: Floats, penalty: float = PENALTY) -> Floats:
-    """F, (n_rows, min(n_rows, n_features)), such that F Fᵀ is the ridge's hat matrix."""
+    # A smaller spread is what rounding leaves of a constant.
+    z = deviations / np.where(spread > 1e-5, spread * np.sqrt(len(spread)), np.inf)
     wide = z.shape[0] < z.shape[1]
     power, directions = np.linalg.eigh(z @ z.T if wide else z.T @ z)
     power = np.maximum(power, 0)
-    factor: Floats = (directions * np.sqrt(power) if wide else z @ directions) / np.sqrt(power + penalty)
+    factor: Floats = (directions * np.sqrt(power) if wide else z @ directions) / np.sqrt(power + PENALTY)
     return factor
 
 
@@ -41,71 +36,82 @@ class Agreement:
     stay a fair yardstick when some patients are noisier than others or a patient's visits hang together.
     """
 
-    def __init__(self, factors: Floats, design: Design) -> None:
+    def __init__(self, factors: Floats, design: Design, n_shuffles: int, seed: int) -> None:
         """`factors` is (n_views, n_rows, rank), in float32."""
-        self._design = design
-        self._factors = factors
+        self._factors, self._design, self._n_shuffles, self._seed = factors, design, n_shuffles, seed
         self._own = self._pairs(members(design.patient))
-        # With few rows, the hat matrix is smaller than its factor, and one product does all the work.
-        self._all = self._pairs([np.arange(design.n_rows)]) if design.n_rows <= 128 else None
+        # With few rows, the hat matrix is smaller than its factor, and the shuffles are worth keeping.
+        few = design.n_rows <= 128
+        self._all = self._pairs([np.arange(design.n_rows)]) if few else None
+        self._kept = list(self._orders()) if few else None
 
-    def of_shuffles(self, rating: Floats, n: int, rng: np.random.Generator) -> Floats:
-        """The statistic of `rating`, (n_rows,), and then of `n` shuffles of it: (1 + n, n_views)."""
-        return np.concatenate([self._of(ratings) for ratings in self._shuffles(rating, n, rng)])
+    def of_shuffles(self, rating: Floats) -> Floats:
+        """The statistic of `rating`, (n_rows,), and then of each shuffle: (n_views, 1 + n_shuffles).
 
-    def _shuffles(self, rating: Floats, n: int, rng: np.random.Generator) -> Iterator[Floats]:
-        design = self._design
-        if SCHEME == "fl":
-            rating = design.residuals(rating[:, None])[:, 0]
-        rating = rating - (np.bincount(design.stratum, rating) / np.bincount(design.stratum))[design.stratum]
-        rating /= np.abs(rating).max()
-        step = max(64, _CELLS_AT_ONCE // len((self._all or self._own)[0]))
-        for start in range(0, n + 1, step):
-            ratings = rating[shuffle_within(design.stratum, min(step, n + 1 - start), rng)]
+        The scheme is Freedman and Lane's: shuffle what the covariates leave, then take them out again.
+        """
+        left = self._design.residuals(rating[:, None])[:, 0]
+        left, basis = (left / np.abs(left).max()).astype(np.float32), self._design.basis.astype(np.float32)
+        chunks = (left[order] for order in self._kept or self._orders())
+        return np.hstack([self._of(shuffled - basis @ (basis.T @ shuffled)) for shuffled in chunks])
+
+    def _orders(self) -> Iterator[Ints]:
+        """Chunks of permutations, each (n_rows, n). The very first leaves the rows as they are."""
+        rng, total = np.random.default_rng(self._seed), 1 + self._n_shuffles
+        step = max(128, _CELLS_AT_ONCE // len((self._all or self._own)[0]))
+        for start in range(0, total, step):
+            orders = shuffle_within(self._design.stratum, min(step, total - start), rng)
             if start == 0:
-                ratings[0] = rating
-            ratings -= (ratings @ design.basis) @ design.basis.T
-            yield np.ascontiguousarray(ratings.T, dtype=np.float32)
+                orders[0] = np.arange(self._design.n_rows)
+            yield np.ascontiguousarray(orders.T)
 
     def _of(self, ratings: Floats) -> Floats:
-        """(n_rows, n) to (n, n_views)."""
+        """(n_rows, n) to (n_views, n)."""
         if self._all:
             together = _quadratic(ratings, *self._all)
         else:
-            together = np.stack([((factor.T @ ratings) ** 2).sum(0) for factor in self._factors], axis=1)
+            together = np.stack([np.square(factor.T @ ratings).sum(0) for factor in self._factors])
         return together / (_quadratic(ratings, *self._own) + np.float32(NEGLIGIBLE))
 
     def _pairs(self, groups: list[Ints]) -> tuple[Ints, Ints, Floats]:
         """Each pair of rows within a group, and its weight in every view's quadratic form."""
         first, second, weights = [], [], []
-        for rows in groups:
-            i, j = np.triu_indices(len(rows))
-            factors = self._factors[:, rows]
-            hat = factors @ factors.transpose(0, 2, 1)
-            first.append(rows[i])
-            second.append(rows[j])
-            weights.append((hat[:, i, j] * np.where(i == j, 1, 2).astype(np.float32)).T)
-        return np.concatenate(first), np.concatenate(second), np.concatenate(weights)
+        for rows in _by_size(groups):
+            i, j = np.triu_indices(rows.shape[1])
+            twice = np.where(i == j, 1, 2).astype(np.float32)
+            first.append(rows[:, i].ravel())
+            second.append(rows[:, j].ravel())
+            weights.append([(_hat_blocks(factor, rows)[:, i, j] * twice).ravel() for factor in self._factors])
+        return np.concatenate(first), np.concatenate(second), np.hstack(weights)
 
 
 def _quadratic(ratings: Floats, first: Ints, second: Ints, weights: Floats) -> Floats:
-    return (ratings[first] * ratings[second]).T @ weights
+    return weights @ (ratings[first] * ratings[second])
+
+
+def _by_size(groups: list[Ints]) -> list[Ints]:
+    """Groups of one size, stacked, so that they are worked on together."""
+    return [np.stack(list(alike)) for _, alike in groupby(sorted(groups, key=len), key=len)]
+
+
+def _hat_blocks(factor: Floats, rows: Ints) -> Floats:
+    """The hat matrix among each group's `rows`, (n_groups, size): (n_groups, size, size)."""
+    own = factor[rows]
+    return own @ own.transpose(0, 2, 1)
 
 
 class HeldOut:
     """The ridge's error on each patient when it is fitted, covariates included, to all the others."""
 
-    def __init__(self, z: Floats, design: Design) -> None:
+    def __init__(self, deviations: Floats, design: Design) -> None:
         self._design = design
-        self._factor = hat_factor(design.residuals(z))
+        self._factor = hat_factor(design.residuals(deviations))
         # Holding a patient out divides their residuals by their block of I − H.
         fitted = np.hstack([design.basis, self._factor])
         share = 1 / np.bincount(design.stratum)[design.stratum]
         self._blocks = []
-        patients = members(design.patient)
-        for size in {len(rows) for rows in patients}:
-            rows = np.stack([rows for rows in patients if len(rows) == size])
-            block = np.eye(size) - share[rows][:, None] - fitted[rows] @ fitted[rows].transpose(0, 2, 1)
+        for rows in _by_size(members(design.patient)):
+            block = np.eye(rows.shape[1]) - share[rows][:, None] - _hat_blocks(fitted, rows)
             values, vectors = np.linalg.eigh(block)
             # What the others cannot speak to, such as the level of a stratum of one, counts for nothing.
             inverse = 1 / np.where(values > 1e-6, values, np.inf)

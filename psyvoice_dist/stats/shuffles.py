@@ -63,14 +63,14 @@ def _matched(ratings: Ratings, visits: Ints, patient: Ints) -> Ints:
 
 
 def forest_test(r: Floats, tested: Bools, pause: int | None) -> ForestFinding:
-    """`r` is (1 + n_shuffles, n_phonemes), the study's row first. `pause` is the pauses' column, if fitted."""
-    z = z_scores(r)
+    """`r` is (n_phonemes, 1 + n_shuffles), the study's first. `pause` is the pauses' row, if fitted."""
+    z = z_scores(np.nan_to_num(r))
     p_phoneme = np.full(len(tested), np.nan)
-    p_phoneme[tested] = corrected_p(z[:, tested])
+    p_phoneme[tested] = corrected_p(z[tested])
     return ForestFinding(
         p_phoneme,
         float(min(p_phoneme[tested], default=math.nan)),
-        math.nan if pause is None or np.isnan(r[0, pause]) else float(corrected_p(z[:, [pause]])[0]),
+        math.nan if pause is None or np.isnan(r[pause, 0]) else float(corrected_p(z[[pause]])[0]),
     )
 
 

@@ -12,7 +12,7 @@ from psyvoice_dist.arrays import Bools, Floats
 from psyvoice_dist.settings import Settings
 from psyvoice_dist.stats.design import Design, between_patients, within_patients
 from psyvoice_dist.stats.permutation import corrected_p, z_scores
-from psyvoice_dist.stats.ridge import Agreement, HeldOut, hat_factor, standardise
+from psyvoice_dist.stats.ridge import Agreement, HeldOut, hat_factor
 from psyvoice_dist.stats.summaries import Means
 from psyvoice_dist.study.records import Ratings
 from psyvoice_dist.vocabulary.phonemes import CHART, CONSONANTS, PAUSE, PHONEMES, SELECTABLE
@@ -20,6 +20,7 @@ from psyvoice_dist.vocabulary.phonemes import CHART, CONSONANTS, PAUSE, PHONEMES
 ALPHA = 0.05
 PERMUTATIONS = 9999
 MIN_PATIENTS = 4  # three patients have six orders, which allow no p below 1/6
+_NEARLY_AS_WELL = 1.25  # a ratio of errors
 CATEGORIES = {(feature, name): group for feature, groups in CHART.items() for name, group in groups.items()}
 
 
@@ -36,6 +37,7 @@ class Finding:
     p_pauses: float = math.nan
     error_pauses: float = math.nan
     error_consonants: float = math.nan
+    p_contrasts: float = math.nan  # from the views that no microphone can colour
 
     @property
     def p(self) -> float:
@@ -43,8 +45,13 @@ class Finding:
 
     @property
     def confounded(self) -> bool:
-        """Whether the pauses show the effect, and at least as well as the consonants do."""
-        return self.p_pauses <= ALPHA and not self.error_pauses > self.error_consonants
+        """Whether the pauses show the effect, and at least as well as the consonants do.
+
+        A microphone colours both alike, which makes that comparison a toss of a coin. So where no contrast
+        shows the effect, it is enough that the pauses do nearly as well.
+        """
+        margin = 1 if self.p_contrasts <= ALPHA else _NEARLY_AS_WELL
+        return self.p_pauses <= ALPHA and not self.error_pauses > margin * self.error_consonants
 
 
 @dataclass(frozen=True)
@@ -78,8 +85,8 @@ def examine(
         rated = np.isfinite(ratings.values[group[0]])
         findings = []
         for design in between_patients(ratings, rated), within_patients(ratings, rated):
-            test = _SpectrumTest(means, design, selectable(settings))
-            findings.append([test.run(ratings.values[s], permutations, settings.seed) for s in group])
+            test = _SpectrumTest(means, design, settings, permutations)
+            findings.append([test.run(ratings.values[symptom]) for symptom in group])
         evidence |= dict(zip(group, map(Evidence, *findings), strict=True))
     return [evidence[symptom] for symptom in symptoms]
 
@@ -91,38 +98,42 @@ class _SpectrumTest:
     cancels the microphone. The pauses have only the first.
     """
 
-    def __init__(self, means: Mapping[str, Means], design: Design, candidates: Sequence[str]) -> None:
-        self._means = means
-        self._design = design
-        self._candidates = candidates
+    def __init__(
+        self, means: Mapping[str, Means], design: Design, settings: Settings, permutations: int
+    ) -> None:
+        self._means, self._design, self._settings, self._permutations = means, design, settings, permutations
 
-    def run(self, values: Floats, permutations: int, seed: int) -> Finding:
+    def run(self, values: Floats) -> Finding:
+        """Test one symptom's ratings, (n_visits,)."""
         design = self._design
         if design.n_patients < MIN_PATIENTS:
             return Finding(design.n_patients, "too few patients")
         rating = design.ratings(values)
-        smallest_p = max(design.smallest_p(rating), 1 / (permutations + 1))
+        smallest_p = max(design.smallest_p(rating), 1 / (self._permutations + 1))
         if obstacle := self._obstacle(rating, smallest_p):
             return Finding(design.n_patients, obstacle, design.freedom, smallest_p)
 
+        def p(z: Floats) -> list[float]:
+            # Shuffled residuals break ties that the ratings have, and could claim more than these allow.
+            return [max(float(each), smallest_p) for each in corrected_p(z)]
+
         n = len(self._phonemes)
-        z = z_scores(self._agreement.of_shuffles(rating, permutations, np.random.default_rng(seed)))
-        z_phoneme = np.maximum(z[:, :n], z[:, n : 2 * n])
-        p_phoneme = np.maximum(corrected_p(z_phoneme), smallest_p)
-        strongest_first = np.argsort(-z_phoneme[0], kind="stable")
+        plain, contrasts, pauses = np.split(z_scores(self._agreement.of_shuffles(rating)), [n, 2 * n])
+        either = np.maximum(plain, contrasts)
+        p_phoneme = p(either)
         categories, membership = self._categories
-        z_category = np.maximum(z_scores(z[:, :n] @ membership), z_scores(z[:, n : 2 * n] @ membership))
-        pauses, consonants = self._held_out
+        by_category = np.maximum(z_scores(membership @ plain), z_scores(membership @ contrasts))
+        errors = [ridge.error(rating) if ridge else math.nan for ridge in self._held_out]
         return Finding(
             design.n_patients,
-            "",
-            design.freedom,
-            smallest_p,
-            {self._phonemes[index]: float(p_phoneme[index]) for index in strongest_first},
-            dict(zip(categories, np.maximum(corrected_p(z_category), smallest_p).tolist(), strict=True)),
-            max(float(corrected_p(z[:, -1:])[0]), smallest_p) if pauses else math.nan,
-            pauses.error(rating) if pauses else math.nan,
-            consonants.error(rating) if consonants else math.nan,
+            freedom=design.freedom,
+            smallest_p=smallest_p,
+            p_phoneme={self._phonemes[i]: p_phoneme[i] for i in np.argsort(-either[:, 0], kind="stable")},
+            p_category=dict(zip(categories, p(by_category), strict=True)),
+            p_contrasts=min(p(contrasts)),
+            p_pauses=min(p(pauses), default=math.nan),
+            error_pauses=errors[0],
+            error_consonants=errors[1],
         )
 
     def _obstacle(self, rating: Floats, smallest_p: float) -> str:
@@ -156,14 +167,14 @@ class _SpectrumTest:
 
     @cached_property
     def _phonemes(self) -> list[str]:
-        return self._spoken(self._candidates)
+        return self._spoken(selectable(self._settings))
 
     @cached_property
     def _categories(self) -> tuple[list[tuple[str, str]], Floats]:
-        """Those with a tested consonant, and their members: (n_phonemes, n_categories)."""
+        """Those with a tested consonant, and their members: (n_categories, n_phonemes)."""
         names = [name for name, group in CATEGORIES.items() if set(group) & set(self._phonemes)]
         membership = [[phoneme in CATEGORIES[name] for name in names] for phoneme in self._phonemes]
-        return names, np.array(membership, dtype=np.float32)
+        return names, np.array(membership, dtype=np.float32).T
 
     @cached_property
     def _agreement(self) -> Agreement:
@@ -175,7 +186,8 @@ class _SpectrumTest:
             plain.append(_view(deviations))
             contrasts.append(_view(self._design.residuals(deviations - typical, spoken)))
         pauses = [_view(self._deviations(pause)[0]) for pause in self._spoken([PAUSE])]
-        return Agreement(np.stack(plain + contrasts + pauses), self._design)
+        factors = np.stack(plain + contrasts + pauses)
+        return Agreement(factors, self._design, self._permutations, self._settings.seed)
 
     def _typical_consonant(self) -> Floats:
         """Each row's median deviation. A mean would leak one consonant's effect into every contrast."""
@@ -185,8 +197,6 @@ class _SpectrumTest:
         ]
         if not consonants:
             return np.zeros(1)
-        if TYPICAL == "mean":
-            return np.nan_to_num(np.nanmean(consonants, axis=0))
         ranked = np.sort(consonants, axis=0)  # NaN goes last
         count = np.isfinite(ranked).sum(0, keepdims=True)
         middle = np.take_along_axis(ranked, np.concatenate([(count - 1) // 2, count // 2]), axis=0)
@@ -201,12 +211,8 @@ class _SpectrumTest:
     def _ridge(self, phonemes: Sequence[str]) -> HeldOut | None:
         if not phonemes:
             return None
-        side_by_side = np.hstack([standardise(self._deviations(phoneme)[0]) for phoneme in phonemes])
-        return HeldOut(side_by_side / math.sqrt(len(phonemes)), self._design)
-
-
-TYPICAL = "median"
+        return HeldOut(np.hstack([self._deviations(phoneme)[0] for phoneme in phonemes]), self._design)
 
 
 def _view(deviations: Floats) -> Floats:
-    return hat_factor(standardise(deviations)).astype(np.float32)
+    return hat_factor(deviations).astype(np.float32)
