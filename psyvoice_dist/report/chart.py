@@ -1,19 +1,25 @@
 """Figure 2: the consonant chart. Each symptom has a panel of its own, so any number can be compared."""
 
+from collections import Counter
 from collections.abc import Sequence
 
-from psyvoice_dist.report import wording
 from psyvoice_dist.report.saved import Saved
 from psyvoice_dist.report.vega import BLUE, INK, MUTED, RULE, SAYS, Spec, keyed, layer, quantity, short
-from psyvoice_dist.report.wording import Row
+from psyvoice_dist.results import wording
+from psyvoice_dist.results.text import count
+from psyvoice_dist.results.wording import Row
 from psyvoice_dist.vocabulary.phonemes import CONSONANTS, MANNERS, PLACES, VOICINGS
 
 _CELL, _ROW = 52, 26  # pixels
 
 
 def tests(saved: Saved) -> dict[str, str]:
-    """The columns of phonemes.csv that can light a consonant, and their names. None without a consonant."""
-    if not any(row["kind"] == "consonant" for rows in saved.phonemes.values() for row in rows):
+    """The columns of phonemes.csv that can light a consonant, and their names. Empty if none has an r."""
+    if not any(
+        row["kind"] == "consonant" and row["r"] is not None
+        for rows in saved.phonemes.values()
+        for row in rows
+    ):
         return {}
     level = f"p ≤ {saved.overview['alpha']:g}"
     names = {
@@ -23,7 +29,7 @@ def tests(saved: Saved) -> dict[str, str]:
     if saved.overview["shuffles"]:
         names["p_forest"] = f"model's own test, {level}"
     if saved.has_visits:
-        names["p_within"] = f"change between visits, {level}"
+        names["p_within"] = f"visit-to-visit test, {level}"
     return names
 
 
@@ -35,13 +41,14 @@ def panel(saved: Saved, symptom: Row, test: str, name: str) -> Row:
             lit = row[test] if test == "most_predictive" else row[test] <= saved.overview["alpha"]
             states[row["phoneme"]] = "passes" if lit else "does not pass"
     verdict = symptom["verdict_within" if test == "p_within" else "verdict"]
-    n_lit = list(states.values()).count("passes")
+    tally = Counter(states.values())
+    n_tested = len(states) - tally["not tested"]
     outcome = (
-        f"{n_lit} of 24" if n_lit else "not tested" if set(states.values()) == {"not tested"} else "none"
+        f"{tally['passes']} of {count(n_tested, 'consonant')}" if n_tested else "nothing could be tested"
     )
     return {
         "heading": f"{short(wording.label(symptom), 44)}: {verdict}",
-        "outcome": f"By the {name}: {outcome}" if test != "p_within" else f"By {name}: {outcome}",
+        "outcome": f"By the {name}: {outcome}",
         "state": list(states.values()),
     }
 
@@ -51,7 +58,7 @@ def chart(panels: Sequence[Row]) -> Spec:
 
     def axis(field: str, names: Sequence[str], **more: object) -> Spec:
         labels = {"values": list(range(len(names))), "labelExpr": f"{list(names)}[datum.value]"}
-        plain = {"ticks": False, "domain": False, "grid": False, "labelColor": MUTED, "labelFontSize": 10}
+        plain = {"ticks": False, "domain": False, "grid": False, "labelColor": MUTED, "labelFontSize": 9.5}
         scale = {"domain": [-0.5, len(names) - 0.5], "nice": False, "reverse": field == "y"}
         return quantity(field, scale=scale, axis=labels | plain | {"labelOverlap": False} | more)
 
@@ -80,8 +87,9 @@ def chart(panels: Sequence[Row]) -> Spec:
             },
             {"calculate": "datum.phoneme + ' ' + datum.state", "as": "says"},
         ],
-        "facet": {"field": "panel", "type": "ordinal", "header": None},
+        "facet": {"field": "panel", "type": "ordinal", "header": {"labelExpr": "''", "labelPadding": 0}},
         "columns": 2,
+        "spacing": {"row": 4, "column": 10},
         "resolve": {"axis": {"x": "independent", "y": "independent"}},
         "spec": {
             "width": _CELL * len(PLACES),
@@ -98,7 +106,7 @@ def chart(panels: Sequence[Row]) -> Spec:
 
 
 def _positions() -> list[Row]:
-    """Unvoiced to the left of a cell and voiced to the right. L shares R's cell and voicing, so it steps left."""
+    """Unvoiced to the left of a cell, voiced to the right. L would cover R, so it steps left."""
     return [
         {"phoneme": each, "x": x + (-0.21 if voicing == "unvoiced" or each == "L" else 0.21), "y": y}
         | {"voicing": voicing}

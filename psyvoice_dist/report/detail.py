@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from psyvoice_dist.report import wording
 from psyvoice_dist.report.saved import Saved, grouped
 from psyvoice_dist.report.vega import BLUE, MUTED, ORANGE, SAYS, Spec, keyed, layer, quantity, short
-from psyvoice_dist.report.wording import Row
+from psyvoice_dist.results import wording
 from psyvoice_dist.results.text import count
+from psyvoice_dist.results.wording import Row
 
 MOST_DOTS = 300  # more visits than this are counted on a grid, so that the page stops growing
 _GRID = 16
@@ -71,7 +71,9 @@ def _counts(visits: pa.Table, column: str, axes: Spec) -> Spec:
     x, y = ((points - low) / (high - low) * _GRID).astype(int)
     _, square, n = np.unique(x * _GRID + y, return_inverse=True, return_counts=True)
     rating, predicted = ([float(f"{each:.5g}") for each in np.bincount(square, side) / n] for side in points)
-    size = quantity("n", "Visits", scale={"range": [4, 200]}, legend={"tickCount": 3, "format": ",d"})
+    size = quantity(
+        "n", "Visits", scale={"range": [6, 200], "domainMin": 1}, legend={"tickCount": 3, "tickMinStep": 1}
+    )
     return layer("circle", axes | SAYS | {"size": size}, color=BLUE, opacity=0.65) | {
         "data": {"values": [{"rating": rating, "predicted": predicted, "n": n.tolist()}]},
         "transform": [
@@ -86,9 +88,9 @@ def _spectra(rows: list[Row]) -> Spec:
         what, x, y = "spectrum", "Frequency (Hz)", "Level against the patient's speech (dB)"
     else:
         what, x, y = "MFCCs", "Cepstral coefficient", "Mean value"
-    lines = [
+    lines: list[Row] = [
         {
-            "says": f"{name} ratings: {count(group[0]['patients'], 'patient')}, mean {group[0]['rating']:.4g}",
+            "says": f"Rated {name}: {count(group[0]['patients'], 'patient')}, mean {group[0]['rating']:.3g}",
             "x": [row["frequency_hz" if is_spectrum else "point"] for row in group],
             "y": [row["value"] for row in group],
         }

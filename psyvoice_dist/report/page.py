@@ -5,12 +5,15 @@ from hashlib import sha256
 from importlib.resources import files
 from typing import Any
 
+from jinja2 import UndefinedError
 from markupsafe import Markup
 
-from psyvoice_dist.report import chart, phonemes, sweep, vega, wording
+from psyvoice_dist.errors import InputError
+from psyvoice_dist.report import chart, phonemes, sweep, vega
 from psyvoice_dist.report.detail import MOST_DOTS, detail
 from psyvoice_dist.report.saved import Saved, grouped
 from psyvoice_dist.report.templating import environment
+from psyvoice_dist.results import wording
 from psyvoice_dist.results.text import count
 from psyvoice_dist.storage import Location
 
@@ -19,41 +22,40 @@ _FIRST_PANELS = 6
 
 def write_report(folder: Location) -> Location:
     """Draw `report.html` and `figures/*.svg` in `folder`, from the tables and run.json there."""
-    saved = Saved(folder)
-    tests = chart.tests(saved)
-    views = [
-        {
-            "panels": {test: chart.panel(saved, symptom, test, name) for test, name in tests.items()},
-            "detail": detail(saved, symptom),
-        }
-        for symptom in saved.symptoms
-    ]
-    strongest = _strongest(saved)
-    specs = {
-        "symptoms-by-phoneme": phonemes.symptom_lists(saved),
-        "r-map": phonemes.r_map(saved),
-        **{
-            f"consonants-{test}": chart.chart([views[at]["panels"][test] for at in strongest])
-            for test in tests
-        },
-        "symptom": views[strongest[0]]["detail"],
-        "sweep-trees": sweep.trees(saved),
-        "sweep-thresholds": sweep.thresholds(saved),
-        "sweep-models": sweep.models(saved),
-    }
-    figures = {name: vega.to_svg(spec) for name, spec in specs.items() if spec}
-    html = _render(
-        saved,
-        figures={name: Markup(svg) for name, svg in figures.items()},
-        tests=tests,
-        strongest=strongest,
-        drawings={"config": vega.CONFIG, "chart": chart.chart([]), "views": views},
-    )
+    try:
+        html, figures = _draw(Saved(folder))
+    except (KeyError, UndefinedError) as error:
+        raise InputError(
+            f"The tables in {folder} lack something that the report needs ({error}). "
+            "If one was edited, run the command that made this folder again."
+        ) from error
     for name, svg in figures.items():
         (folder / "figures" / f"{name}.svg").write_bytes(svg.encode())
     page = folder / "report.html"
     page.write_bytes(html.encode(errors="replace"))  # a file's name need not be Unicode
     return page
+
+
+def _draw(saved: Saved) -> tuple[str, dict[str, Markup]]:
+    """The page, and the SVG of each figure that has something to show."""
+    tests, strongest = chart.tests(saved), _strongest(saved)
+    panels = {
+        test: [chart.panel(saved, symptom, test, name) for symptom in saved.symptoms]
+        for test, name in tests.items()
+    }
+    details = [detail(saved, symptom) for symptom in saved.symptoms]
+    specs = {
+        "symptoms-by-phoneme": phonemes.symptom_lists(saved),
+        "r-map": phonemes.r_map(saved),
+        **{f"consonants-{test}": chart.chart([panels[test][at] for at in strongest]) for test in tests},
+        "symptom": details[strongest[0]],
+        "sweep-trees": sweep.trees(saved),
+        "sweep-thresholds": sweep.thresholds(saved),
+        "sweep-models": sweep.models(saved),
+    }
+    figures = {name: Markup(vega.to_svg(spec)) for name, spec in specs.items() if spec}
+    drawings = {"config": vega.CONFIG, "chart": chart.chart([]), "panels": panels, "details": details}
+    return _render(saved, figures=figures, tests=tests, strongest=strongest, drawings=drawings), figures
 
 
 def _strongest(saved: Saved) -> list[int]:
@@ -65,7 +67,7 @@ def _strongest(saved: Saved) -> list[int]:
 def _render(saved: Saved, **parts: Any) -> str:
     script = f"{vega.library()}\n{(files(__package__) / 'templates/report.js').read_text('utf-8')}"
     engine = environment("psyvoice_dist.report")
-    engine.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    engine.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     engine.filters |= {"count_of": count, "label": wording.label, "p": wording.p, "grouped": grouped}
     return engine.get_template("report.html").render(
         parts,

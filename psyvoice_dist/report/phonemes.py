@@ -3,25 +3,28 @@
 from itertools import chain
 from math import ceil
 
-from psyvoice_dist.report import wording
 from psyvoice_dist.report.saved import Saved, grouped
 from psyvoice_dist.report.vega import BLUE, BLUES, INK, PALE, SAYS, WIDTH, Spec, keyed, layer, quantity, short
-from psyvoice_dist.report.wording import Row
+from psyvoice_dist.results import wording
+from psyvoice_dist.results.wording import Row
+from psyvoice_dist.vocabulary.phonemes import PHONEMES
 
-_BOTH, _PATIENTS, _PAPER = "both", "patient-level test only", "paper's rule only"
+_BOTH, _PATIENTS, _PAPER = "both methods", "patient-level test only", "paper's rule only"
 _KINDS = {"consonant": "Consonants", "filler": "Fillers", "vowel": "Vowels", "pause": "Pause"}
 _LINE, _NAME = 19, 72  # pixels: a line of tags, and the phoneme before it
 
 
 def predicted(saved: Saved) -> dict[str, list[Row]]:
-    """For each phoneme that can be selected, its rows that either method selects, patient-level ones first."""
-    rows = (row for row in chain(*saved.phonemes.values()) if row["status"] != "not selectable")
+    """For each selectable phoneme that was spoken, the rows that either method selects, strongest first."""
+    spoken = (
+        row for row in chain(*saved.phonemes.values()) if row["tokens"] and row["status"] != "not selectable"
+    )
     return {
         phoneme: sorted(
             (row for row in rows if row["paper_selected"] or saved.has_passed(row)),
             key=lambda row: (not saved.has_passed(row), -(row["r"] or 0)),
         )
-        for phoneme, rows in grouped(rows, "phoneme").items()
+        for phoneme, rows in grouped(spoken, "phoneme").items()
     }
 
 
@@ -33,8 +36,10 @@ def symptom_lists(saved: Saved) -> Spec | None:
     width = 10 + 7 * max(len(short(row["symptom"], 20)) for row in chain(*lists.values()))
     per_line = min(max(map(len, lists.values())), (WIDTH - _NAME - 20) // width)
     column_width = _NAME + per_line * width + 20
-    per_column = ceil(len(lists) / (WIDTH // column_width))
-    names, tags, top = [], [], 0
+    per_column = max(6, ceil(len(lists) / (WIDTH // column_width)))
+    names: list[Row] = []
+    tags: list[Row] = []
+    top = 0
     for index, (phoneme, rows) in enumerate(lists.items()):
         left, top = index // per_column * column_width, top if index % per_column else 0
         names.append({"text": phoneme, "x": left + _NAME - 8, "y": top + _LINE / 2})
@@ -64,6 +69,7 @@ def symptom_lists(saved: Saved) -> Spec | None:
 
 
 def r_map(saved: Saved) -> Spec | None:
+    """A row of coloured squares for each symptom. A lone symptom's are drawn as bars."""
     cells = [
         {
             "symptom": index,
@@ -76,37 +82,43 @@ def r_map(saved: Saved) -> Spec | None:
         }
         for index, symptom in enumerate(saved.symptoms)
         for row in saved.phonemes[symptom["symptom"]]
+        if row["r"] is not None
     ]
-    if all(cell["r"] is None for cell in cells):
+    if not cells:
         return None
-    plain = {"title": None, "ticks": False, "domain": False, "labelFontSize": 10}
+    plain = {"title": None, "ticks": False, "domain": False, "labelFontSize": 10, "labelPadding": 4}
+    x = {"field": "phoneme", "sort": list(PHONEMES), "axis": plain | {"orient": "top"}}
     colour = quantity(
         "r",
         "r of held-out predictions with the rating",
-        scale={"type": "threshold", "domain": [0, 0.2, 0.4, 0.6], "range": ["#f1f1f1", *BLUES]},
+        scale={"type": "threshold", "domain": [0, 0.2, 0.4, 0.6], "range": ["#ededed", *BLUES]},
         legend={"direction": "horizontal", "gradientLength": 220, "gradientThickness": 10, "titleLimit": 300},
     )
-    dot = {"color": {"condition": {"test": "datum.r >= 0.4", "value": "white"}, "value": INK}}
-    names = {"labelExpr": "names[datum.value]", "labelLimit": 210}
+    step = min(max(620 / len({cell["phoneme"] for cell in cells}), 12.5), 28)
+    dot: Spec
+    if len(saved.symptoms) == 1:
+        mark, size = "bar", {"width": {"step": step + 2}, "height": 160}
+        y, dot = quantity("r", "r", axis={"tickCount": 5}), {"yOffset": -7, "color": INK}
+    else:
+        mark, size = (
+            "rect",
+            {"width": {"step": step}, "height": {"step": 12.5 if len(saved.symptoms) > 30 else 20}},
+        )
+        names = {"labelExpr": "names[datum.value]", "labelLimit": 210}
+        y = {"field": "symptom", "type": "ordinal", "axis": plain | names}
+        dot = {"color": {"expr": f"datum.r >= 0.4 ? 'white' : '{INK}'"}}
+    layers = [
+        layer(mark, {"fill": colour} | SAYS, stroke="white", strokeWidth=0.5),
+        layer("circle", {}, "datum.paper", size=12, opacity=1, **dot),
+        layer(mark, {}, "datum.patients", filled=False, stroke="black", strokeWidth=1.5),
+    ]
     return {
         "params": [{"name": "names", "value": [short(wording.label(row)) for row in saved.symptoms]}],
         "data": {"values": cells},
         "facet": {"column": {"field": "kind", "sort": list(_KINDS.values()), "header": {"labelLimit": 99}}},
         "spacing": 8,
         "resolve": {"scale": {"x": "independent"}},
-        "spec": {
-            "width": {"step": 12.5 if len(saved.symptoms) > 12 else 14},
-            "height": {"step": 12.5 if len(saved.symptoms) > 12 else 22},
-            "encoding": {
-                "x": {"field": "phoneme", "sort": None, "axis": plain | {"orient": "top"}},
-                "y": {"field": "symptom", "type": "ordinal", "axis": plain | names},
-            },
-            "layer": [
-                layer("rect", {"fill": colour} | SAYS, stroke="white", strokeWidth=0.5),
-                layer("circle", dot, "datum.paper", size=12, opacity=1),
-                layer("rect", {}, "datum.patients", filled=False, stroke="black", strokeWidth=1.5),
-            ],
-        },
+        "spec": size | {"encoding": {"x": x, "y": y}, "layer": layers},
     }
 
 

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
+from pyarrow import compute
 
-from psyvoice_dist.report import wording
-from psyvoice_dist.report.wording import Row
+from psyvoice_dist.results import wording
 from psyvoice_dist.results.record import read_record
 from psyvoice_dist.results.table_files import read_table
+from psyvoice_dist.results.wording import Row
 from psyvoice_dist.storage import Location
 
 
@@ -20,6 +21,11 @@ def grouped(rows: Iterable[Row], *columns: str) -> dict[Any, list[Row]]:
         key = tuple(row[column] for column in columns)
         groups[key if len(key) > 1 else key[0]].append(row)
     return groups
+
+
+def _without_label(entry: Row) -> Row:
+    """A label that is no phone may be a word or a name from the interview, which the report must not hold."""
+    return entry | {"reason": "unknown label"} if entry["reason"].startswith("unknown label") else entry
 
 
 class Saved:
@@ -38,14 +44,16 @@ class Saved:
         self.passed_within = wording.passed(phonemes, "p_within")
         self.ranked = wording.ranked(self.symptoms, "verdict", "p")
         self.has_visits = any(row["patients_within"] for row in self.symptoms)
+        self.left_out = grouped(map(_without_label, self.run["left_out"]), "what", "reason")
+        self.was_aligned = (folder / "review.csv").is_file()
         # The one table that grows with the study stays in Arrow.
         self._visits = read_table(folder, "visits")
 
     def visits(self, symptom: str) -> pa.Table:
         """The symptom's rated visits that have a prediction."""
-        from pyarrow.compute import field
-
-        return self._visits.filter((field("symptom") == symptom) & field("prediction").is_valid())
+        codes = self._visits["symptom"].cast(pa.string())  # a table without rows has no types
+        visits = self._visits.filter(compute.equal(codes, symptom))
+        return visits.filter(visits["prediction"].is_valid())
 
     def has_passed(self, phoneme: Row) -> bool:
         """Whether a row of phonemes.csv has patient-level evidence."""

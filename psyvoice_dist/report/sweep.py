@@ -1,17 +1,19 @@
 """A sweep's figures. Each is None unless the sweep varied what it shows."""
 
-from psyvoice_dist.report import wording
 from psyvoice_dist.report.saved import Saved, grouped
-from psyvoice_dist.report.vega import BLUE, BLUES, INK, MUTED, SAYS, Spec, keyed, layer, quantity, short
-from psyvoice_dist.report.wording import Row
+from psyvoice_dist.report.vega import BLUE, BLUES, INK, MUTED, SAYS, Spec, layer, quantity, short
+from psyvoice_dist.results import wording
+from psyvoice_dist.results.wording import Row
 
 _MEASURES = {
     "best_r": "r of the best phoneme",
     "pooled_r": "r over all tested phonemes",
     "mae": "Mean absolute error (rating points)",
 }
-_CONFIRMED, _OTHER = "confirmed symptom", "other symptom"
-_COLOUR = keyed("kind", {_CONFIRMED: BLUE, _OTHER: "#a3acb9"})
+# The strongest symptoms have a look of their own, and the rest share the last.
+_SHAPES = ["square", "triangle-up", "diamond", "cross", "triangle-down", "circle"]
+_N_NAMED = len(_SHAPES) - 1
+_COLOUR = {"color": {"condition": {"test": f"datum.look < {_N_NAMED}", "value": BLUE}, "value": "#a3acb9"}}
 
 
 def trees(saved: Saved) -> Spec | None:
@@ -21,22 +23,16 @@ def trees(saved: Saved) -> Spec | None:
     counts = sorted({row["trees"] for row in rows})
     if len(counts) < 2 or all(row["best_r"] is None for row in rows):
         return None
-    x = quantity(
-        "trees", "Trees", scale={"type": "log", "nice": False, "padding": 10}, axis={"values": counts}
-    )
-    width = keyed("kind", {_CONFIRMED: 2, _OTHER: 0.8})
+    scale = {"type": "log", "nice": False, "padding": 10}
 
     def panel(measure: str) -> Spec:
-        encoding = {"x": x, "y": quantity(measure, _MEASURES[measure]), "color": _COLOUR}
-        lines = layer("line", encoding | {"detail": {"field": "index"}, "strokeWidth": width})
-        dots = layer("circle", encoding | {"description": {"field": f"says_{measure}"}}, size=20, opacity=1)
-        return {"width": 360, "height": 220, "layer": [lines, dots]}
+        at = {"x": quantity("trees", "Trees", scale=scale, axis={"values": counts})}
+        at["y"] = quantity(measure, _MEASURES[measure])
+        lines = layer("line", at | _COLOUR | {"detail": {"field": "rank"}}, strokeWidth=1)
+        return {"width": 360, "height": 220, "layer": [lines, _marks(at, measure)]}
 
-    return {
-        "title": f"{rows[0]['features']}, {rows[0]['model']}",
-        "data": {"values": _points(saved, rows)},
-        "hconcat": [panel("best_r"), panel("pooled_r")],
-    }
+    title = f"{rows[0]['features']}, {rows[0]['model']}"
+    return _side_by_side(saved, rows, [panel("best_r"), panel("pooled_r")]) | {"title": title}
 
 
 def thresholds(saved: Saved) -> Spec | None:
@@ -56,7 +52,11 @@ def thresholds(saved: Saved) -> Spec | None:
     if len(cells) < 2:
         return None
     plain = {"ticks": False, "domain": False, "labelAngle": 0, "labelPadding": 6}
-    scale = {"domain": [0, max(1, *(cell["pairs"] for cell in cells))], "range": ["white", BLUES[1]]}
+    scale = {
+        "domain": [0, max(1, *(cell["pairs"] for cell in cells))],
+        "range": ["white", BLUES[1]],
+        "interpolate": "rgb",
+    }
     return {
         "data": {"values": cells},
         "width": {"step": 76},
@@ -85,48 +85,47 @@ def models(saved: Saved) -> Spec | None:
     rows = [row for row in rows if row["trees"] in (None, most_trees)]
     if len(grouped(rows, "features", "model")) < 2 or all(row["mae"] is None for row in rows):
         return None
-    shape = keyed("kind", {_CONFIRMED: "circle", _OTHER: "diamond"})
+    cells = list(dict.fromkeys(map(wording.cell, rows)))
 
     def panel(measure: str, *, named: bool = False) -> Spec:
-        axis = {
-            "title": None,
-            "ticks": False,
-            "domain": False,
-            "grid": True,
-            "labels": named,
-            "labelPadding": 8,
+        plain = {"title": None, "ticks": False, "domain": False, "grid": True, "labelPadding": 8}
+        at = {
+            "x": quantity(measure, _MEASURES[measure], scale={"zero": False}, axis={"tickCount": 4}),
+            "y": {"field": "cell", "sort": cells, "axis": plain | {"labels": named}},
         }
-        encoding = {
-            "x": quantity(measure, _MEASURES[measure], axis={"tickCount": 5, "titleColor": MUTED}),
-            "y": {"field": "cell", "sort": list(dict.fromkeys(map(wording.cell, rows))), "axis": axis},
-            "color": _COLOUR,
-            "shape": shape,
-            "description": {"field": f"says_{measure}"},
-        }
-        return layer("point", encoding, filled=True, size=50, opacity=0.8) | {
-            "width": 205,
-            "height": {"step": 24},
-        }
+        return _marks(at, measure) | {"width": 215, "height": {"step": 24}}
 
-    panels = [panel("best_r", named=True), panel("pooled_r"), panel("mae")]
-    return {"data": {"values": _points(saved, rows)}, "hconcat": panels}
+    return _side_by_side(saved, rows, [panel("best_r", named=True), panel("pooled_r"), panel("mae")])
 
 
 def _at_main_thresholds(saved: Saved) -> list[Row]:
     return grouped(saved.sweep, "min_r", "max_p")[saved.overview["min_r"], saved.overview["max_p"]]
 
 
-def _points(saved: Saved, rows: list[Row]) -> list[Row]:
-    """Rows of sweep.csv for drawing. Confirmed symptoms come last, and so lie on top."""
-    symptoms = {row["symptom"]: (index, row["verdict"]) for index, row in enumerate(reversed(saved.ranked))}
+def _marks(at: Spec, measure: str) -> Spec:
+    legend = {
+        "labelExpr": "names[datum.value]",
+        "columns": 3,
+        "symbolFillColor": MUTED,
+        "symbolStrokeWidth": 0,
+    }
+    shape = {"field": "look", "scale": {"range": _SHAPES}, "legend": legend}
+    encoding = at | _COLOUR | {"shape": shape, "description": {"field": f"says_{measure}"}}
+    return layer("point", encoding, filled=True, size=50, opacity=0.85)
+
+
+def _side_by_side(saved: Saved, rows: list[Row], panels: list[Spec]) -> Spec:
+    """Panels of rows of sweep.csv, with the strongest symptoms on top."""
+    ranks = {row["symptom"]: rank for rank, row in enumerate(saved.ranked)}
+    names = [f"{short(wording.label(row), 30)}: {row['verdict']}" for row in saved.ranked[:_N_NAMED]]
     points = []
-    for row in rows:
-        index, verdict = symptoms[row["symptom"]]
-        point = {"index": index, "kind": _CONFIRMED if verdict == "confirmed" else _OTHER}
-        point |= {"cell": wording.cell(row), "trees": row["trees"]}
+    for row in sorted(rows, key=lambda row: -ranks[row["symptom"]]):
+        rank = ranks[row["symptom"]]
+        point = {"rank": rank, "look": min(rank, _N_NAMED), "cell": wording.cell(row), "trees": row["trees"]}
         for measure in _MEASURES:
-            if (value := row[measure]) is not None:
-                says = f"{short(row['symptom'], 20)}; {point['cell']}: {measure} {value:.3f}"
-                point |= {measure: value, f"says_{measure}": says}
+            point[measure] = value = row[measure]
+            if value is not None:
+                point[f"says_{measure}"] = f"{short(row['symptom'], 20)}; {point['cell']}: {value:.3f}"
         points.append(point)
-    return sorted(points, key=lambda point: point["index"])
+    legend = {"name": "names", "value": [*names, "the others (grey)"]}
+    return {"params": [legend], "data": {"values": points}, "hconcat": panels}

@@ -1,6 +1,6 @@
 // The controls. The page is complete without them: each replaces a figure that is already drawn.
 {
-  const { config, chart, views } = JSON.parse(document.getElementById("drawings").textContent);
+  const { config, chart, panels, details } = JSON.parse(document.getElementById("drawings").textContent);
   const all = (selector) => [...document.querySelectorAll(selector)];
 
   // `ast` interprets Vega's expressions, since the page's policy forbids compiling them.
@@ -12,25 +12,31 @@
     return box;
   }
 
-  // Drawings are shown in the order in which they were asked for.
-  let queue = Promise.resolve();
-  function show(id, specs, otherwise) {
-    queue = queue.then(async () => {
-      const boxes = await Promise.all(specs.map(draw));
-      document.getElementById(id).replaceChildren(...(boxes.length ? boxes : [otherwise]));
-    });
+  // Each drawing appears as soon as it is ready, until a newer choice takes the place over.
+  const latest = {};
+  async function show(id, specs, otherwise) {
+    latest[id] = specs;
+    const place = document.getElementById(id);
+    if (!specs.length) place.replaceChildren(otherwise);
+    for (const spec of specs) {
+      const box = await draw(spec);
+      if (latest[id] !== specs) return;
+      if (spec === specs[0]) place.replaceChildren();
+      place.append(box);
+      await new Promise((resume) => setTimeout(resume));
+    }
   }
 
   function showCharts() {
     const test = document.querySelector("[name=test]:checked").value;
-    const panels = all("[name=charted]:checked").map((box) => views[box.value].panels[test]);
-    const specs = panels.map((panel) => ({ ...chart, data: { values: [panel] } }));
+    const chosen = all("[name=charted]:checked").map((box) => panels[test][box.value]);
+    const specs = chosen.map((panel) => ({ ...chart, data: { values: [panel] } }));
     show("charts", specs, "Choose one or more symptoms.");
   }
 
   function showDetail({ target: { value } }) {
     for (const facts of all("[data-symptom]")) facts.hidden = facts.dataset.symptom !== value;
-    const spec = views[value].detail;
+    const spec = details[value];
     show("detail", spec ? [spec] : [], "There are no predictions of this symptom to draw.");
   }
 
