@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from psyvoice_dist.features.spectra import MAX_HZ, frequencies_hz
 from psyvoice_dist.results.table_files import read_table, write_tables
@@ -36,6 +37,7 @@ STEMS = (
     "covariates",
 )
 CellKey = tuple[str, str, int]  # features, model, trees (0 for a model without any)
+Codes = NDArray[np.str_]  # (n_symptoms,)
 
 _KINDS = {
     phoneme: kind
@@ -135,7 +137,7 @@ def _symptoms(
         q=verdicts.q,
         p_pauses=of(between, "p_pauses"),
         paper_phonemes=cell.selected(min_r, max_p).sum(1),
-        reason=of(between, "obstacle"),
+        reason=verdicts.reason,
         best_phoneme=["" if column is None else cell.phonemes[column] for column in cell.strongest],
         best_r=cell.best_r,
         mae=cell.pooled.mae,
@@ -151,7 +153,7 @@ def _symptoms(
         p_within=verdicts_within.p,
         q_within=verdicts_within.q,
         p_pauses_within=of(within, "p_pauses"),
-        reason_within=of(within, "obstacle"),
+        reason_within=verdicts_within.reason,
         smallest_p=of(between, "smallest_p"),
         detectable_r=[detectable_r(finding, level) for finding in between],
         confirmable_r=[detectable_r(finding, level_alone) for finding in between],
@@ -167,7 +169,7 @@ def _symptoms(
     )
 
 
-def _phonemes(ratings: Ratings, codes: Any, cell: Cell, min_r: float, max_p: float) -> pa.Table:
+def _phonemes(ratings: Ratings, codes: Codes, cell: Cell, min_r: float, max_p: float) -> pa.Table:
     patient = number_patients(ratings.patients)
     patients = [
         (group_sums(np.isfinite(scores.visit_prediction).T, patient, patient.max() + 1) > 0).sum(0)
@@ -199,7 +201,7 @@ def _phonemes(ratings: Ratings, codes: Any, cell: Cell, min_r: float, max_p: flo
     )
 
 
-def _categories(codes: Any, cell: Cell, min_r: float, max_p: float) -> pa.Table:
+def _categories(codes: Codes, cell: Cell, min_r: float, max_p: float) -> pa.Table:
     chosen, pooled = cell.categories(min_r)
     feature, category = np.array(list(CATEGORIES)).T
     r, phonemes = pooled.r, np.array(cell.phonemes)
@@ -220,7 +222,7 @@ def _categories(codes: Any, cell: Cell, min_r: float, max_p: float) -> pa.Table:
     )
 
 
-def _sweep(codes: Any, cells: Mapping[CellKey, Cell], settings: Settings) -> Iterator[pa.Table]:
+def _sweep(codes: Codes, cells: Mapping[CellKey, Cell], settings: Settings) -> Iterator[pa.Table]:
     pairs = list(product(settings.min_r, settings.max_p))
     min_r, max_p = np.array(pairs, dtype=float).T
     for key, cell in cells.items():
@@ -242,7 +244,7 @@ def _sweep(codes: Any, cells: Mapping[CellKey, Cell], settings: Settings) -> Ite
         )
 
 
-def _correlations(codes: Any, key: CellKey, cell: Cell) -> pa.Table:
+def _correlations(codes: Codes, key: CellKey, cell: Cell) -> pa.Table:
     return _table(
         **_cell_columns(key),
         symptom=codes[:, None],
@@ -253,16 +255,16 @@ def _correlations(codes: Any, key: CellKey, cell: Cell) -> pa.Table:
     )
 
 
-def _visits(ratings: Ratings, codes: Any, means: Mapping[str, Means], cell: Cell) -> pa.Table:
+def _visits(ratings: Ratings, codes: Codes, means: Mapping[str, Means], cell: Cell) -> pa.Table:
     total, weight = np.zeros((2, *ratings.values.shape))
-    for phoneme, scores, counts in zip(cell.phonemes, cell.scores, cell.selectable, strict=True):
-        if counts:
+    for phoneme, scores, is_selectable in zip(cell.phonemes, cell.scores, cell.selectable, strict=True):
+        if is_selectable:
             total += np.nan_to_num(scores.visit_prediction) * means[phoneme].tokens
             weight += np.isfinite(scores.visit_prediction) * means[phoneme].tokens
     best = np.full(ratings.values.shape, np.nan)
-    for symptom, column in enumerate(cell.strongest):
+    for row, column in enumerate(cell.strongest):
         if column is not None:
-            best[symptom] = cell.scores[column].visit_prediction[symptom]
+            best[row] = cell.scores[column].visit_prediction[row]
     symptom, visit = np.nonzero(np.isfinite(ratings.values))
     return _table(
         symptom=codes[symptom],

@@ -17,11 +17,11 @@ def meanings(symptoms: list[Row], overview: Row) -> Iterator[str]:
     verdicts = {row[column] for row in symptoms for column in ("verdict", "verdict_within")}
     if "suggestive" in verdicts:
         yield (
-            "Suggestive: p ≤ 0.05, but not after correcting for the number of symptoms. Chance alone gives "
-            f"up to {overview['suggestive_by_chance']:.2g} of {overview['testable']} such a p."
+            "Suggestive: p ≤ 0.05, but not after correcting for the number of symptoms. Chance alone takes "
+            f"about {overview['suggestive_by_chance']:.1f} of {overview['testable']} symptoms that far."
         )
     if "confounded" in verdicts:
-        yield "Confounded: the pauses predict the rating as well, so it may be the room or the device."
+        yield "Confounded: the pauses predict the rating about as well, so it may be the room or the device."
     for reason, n in Counter(row["reason"] for row in symptoms if row["reason"]).most_common():
         yield f"Not testable ({n}): {reason}."
     if overview["shuffles"]:
@@ -40,7 +40,7 @@ def paper_rule(symptoms: list[Row], overview: Row) -> str:
     if unsupported := sum(row["verdict"] not in FOUND for row in selected):
         text += f", {unsupported} with no patient-level evidence"
     if overview["paper_by_chance"] is not None:
-        return f"{text}. With shuffled ratings it selects {overview['paper_by_chance']:.2g} on average."
+        return f"{text}. With shuffled ratings it selects {overview['paper_by_chance']:.2f} on average."
     return f"{text}. It counts tokens, though ratings belong to patients, so it also selects by chance."
 
 
@@ -49,8 +49,9 @@ def power(symptoms: list[Row]) -> str:
     if not detectable:
         return ""
     return (
-        "Power: at this size, a phoneme's mean spectrum must correlate with a rating at about "
-        f"{median(detectable):.2f} to reach p ≤ 0.05 four times in five. Weaker effects are not ruled out."
+        "Power: four times in five, a study of this size finds a correlation of about "
+        f"{median(detectable):.2f} between a rating and one phoneme's mean spectrum. "
+        "Weaker effects are not ruled out."
     )
 
 

@@ -49,7 +49,8 @@ class Cell:
         if self._chance is None:
             return np.full(len(self.r), np.nan)
         selected = self.selectable & paper_rule(*self._chance, min_r=min_r, max_p=max_p)
-        return np.mean(selected.any(2), axis=1)
+        share: Floats = np.mean(selected.any(2), axis=1)
+        return share
 
     def categories(self, min_r: float) -> tuple[Bools, Moments]:
         """The most predictive consonants, (n_symptoms, n_categories, n_phonemes), and each pool of them."""

@@ -17,6 +17,7 @@ class Verdicts:
     """Each is (n_symptoms,). p and q are NaN where the verdict is `not testable`."""
 
     verdict: list[str]
+    reason: list[str]  # why it is not testable
     p: Floats
     q: Floats
 
@@ -27,15 +28,19 @@ def decide(
     """The verdicts on the symptoms asked for, from the spectra's test and, if it was run, the forests'."""
     p = np.array([finding.p for finding in findings])
     confounded = np.array([finding.confounded for finding in findings], dtype=bool)
+    reason = [finding.obstacle for finding in findings]
     if p_forest is not None:
         if forest_confounded is not None:
             confounded |= forest_confounded & (p_forest < p)
         # Bonferroni, for having two chances.
         p = np.minimum(1, 2 * np.minimum(p, np.nan_to_num(p_forest, nan=1)))
+        for symptom, finding in enumerate(findings):
+            if not finding.obstacle and 2 * finding.smallest_p > _LEVEL:
+                p[symptom], reason[symptom] = np.nan, "too few patients or too many ties for two tests"
     q = q_values(p)
     verdict = np.select(
         [np.isnan(p), p > _LEVEL, confounded, q <= _LEVEL],
         ["not testable", "no evidence", "confounded", "confirmed"],
         "suggestive",
     )
-    return Verdicts(verdict.tolist(), p, q)
+    return Verdicts(verdict.tolist(), reason, p, q)

@@ -39,7 +39,7 @@ class Design:
     @property
     def freedom(self) -> int:
         """The degrees of freedom that the adjustment leaves."""
-        return self.n_rows - len(np.unique(self.stratum)) - self.basis.shape[1]
+        return self.n_rows - len(np.unique(self.stratum)) - len(self.basis.T)
 
     def average(self, values: Floats, present: Bools) -> tuple[Floats, Bools]:
         """Visits' `values`, (n_visits, k), as rows, (n_rows, k); and the rows that have any."""
@@ -76,7 +76,7 @@ def between_patients(ratings: Ratings, rated: Bools) -> Design:
     row = number_patients([ratings.patients[visit] for visit in visits])
     n_rows = len(np.unique(row))
     categories, quantities = covariates_by_row(ratings, visits, row)
-    stratum = np.zeros(n_rows, dtype=np.intp)
+    stratum: Ints = np.zeros(n_rows, dtype=np.intp)
     regressors = [column for quantity in quantities for column in _quantity_columns(quantity)]
     # The category with most levels goes first: it would cost the most regressors.
     for rank, level in enumerate(sorted(categories, key=lambda level: -len(np.unique(level)))):

@@ -20,7 +20,7 @@ def hat_factor(deviations: Floats) -> Floats:
     """
     spread = np.sqrt((deviations**2).mean(0))
     # A smaller spread is what rounding leaves of a constant.
-    z = deviations / np.where(spread > 1e-5, spread * np.sqrt(len(spread)), np.inf)
+    z = deviations / np.where(spread > 1e-5, spread * len(spread) ** 0.5, np.inf)
     wide = z.shape[0] < z.shape[1]
     power, directions = np.linalg.eigh(z @ z.T if wide else z.T @ z)
     power = np.maximum(power, 0)
@@ -104,22 +104,22 @@ class HeldOut:
     """The ridge's error on each patient when it is fitted, covariates included, to all the others."""
 
     def __init__(self, deviations: Floats, design: Design) -> None:
+        """`deviations`, (n_rows, n_features), are what the design's adjustment leaves of the features."""
         self._design = design
-        self._factor = hat_factor(design.residuals(deviations))
+        self._factor = hat_factor(deviations)
         # Holding a patient out divides their residuals by their block of I − H.
-        fitted = np.hstack([design.basis, self._factor])
         share = 1 / np.bincount(design.stratum)[design.stratum]
         self._blocks = []
         for rows in _by_size(members(design.patient)):
-            block = np.eye(rows.shape[1]) - share[rows][:, None] - _hat_blocks(fitted, rows)
-            values, vectors = np.linalg.eigh(block)
+            hat = share[rows][:, None] + _hat_blocks(design.basis, rows) + _hat_blocks(self._factor, rows)
+            values, vectors = np.linalg.eigh(np.eye(rows.shape[1]) - hat)
             # What the others cannot speak to, such as the level of a stratum of one, counts for nothing.
             inverse = 1 / np.where(values > 1e-6, values, np.inf)
             self._blocks.append((rows, (vectors * inverse[:, None]) @ vectors.transpose(0, 2, 1)))
 
     def error(self, rating: Floats) -> float:
         """The root mean square, in points of `rating`, (n_rows,)."""
-        left = self._design.residuals(rating[:, None])
+        left = self._design.residuals(rating[:, None]).astype(self._factor.dtype)
         left -= self._factor @ (self._factor.T @ left)
         squares = sum(((inverse @ left[rows]) ** 2).sum() for rows, inverse in self._blocks)
         return float(np.sqrt(squares / len(rating)))

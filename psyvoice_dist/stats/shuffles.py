@@ -49,7 +49,7 @@ def _matched(ratings: Ratings, visits: Ints, patient: Ints) -> Ints:
     """Each patient's stratum. A forest adjusts for nothing, so the strata must match on everything."""
     categories, quantities = covariates_by_row(ratings, visits, patient)
     quantities = [quantity for quantity in quantities if len(np.unique(quantity)) > 1]
-    stratum = np.bincount(patient)
+    stratum: Ints = np.bincount(patient)
     for level in categories:
         stratum = cross(stratum, level)
     for done, quantity in enumerate(quantities):
@@ -82,7 +82,17 @@ def shuffles_needed(n_symptoms: int) -> int:
 def too_few_shuffles(ratings: Ratings, settings: Settings) -> str | None:
     """What so few shuffles cannot show and how many could; None if they are enough, or none was asked for."""
     n, needed = settings.shuffles, shuffles_needed(len(ratings.symptoms))
-    if n == 0 or n >= needed:
+    if n == 0:
+        return None
+    patient = number_patients(ratings.patients)
+    sizes = np.bincount(_matched(ratings, np.arange(len(patient)), patient))
+    if (log_orders := sum(math.lgamma(size + 1) for size in sizes)) < math.log(needed):
+        return (
+            "Too few patients are alike in covariates and number of visits for the forests' test to confirm "
+            f"a symptom alone: their ratings can be arranged in {round(math.exp(log_orders)):,} of the "
+            f"{needed + 1:,} ways needed. More shuffles will not help."
+        )
+    if n >= needed:
         return None
     if n < shuffles_needed(1):
         limit = "cannot confirm anything"

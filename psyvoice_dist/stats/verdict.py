@@ -80,7 +80,7 @@ def examine(
     alike = defaultdict(list)
     for symptom in symptoms:
         alike[np.isfinite(ratings.values[symptom]).tobytes()].append(symptom)
-    evidence = {}
+    evidence: dict[int, Evidence] = {}
     for group in alike.values():
         rated = np.isfinite(ratings.values[group[0]])
         findings = []
@@ -211,7 +211,9 @@ class _SpectrumTest:
     def _ridge(self, phonemes: Sequence[str]) -> HeldOut | None:
         if not phonemes:
             return None
-        return HeldOut(np.hstack([self._deviations(phoneme)[0] for phoneme in phonemes]), self._design)
+        design = self._design
+        parts = (design.residuals(self._deviations(phoneme)[0]).astype(np.float32) for phoneme in phonemes)
+        return HeldOut(np.hstack(list(parts)), design)
 
 
 def _view(deviations: Floats) -> Floats:

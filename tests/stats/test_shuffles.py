@@ -48,6 +48,11 @@ def test_too_few_shuffles_are_called_so(n, n_symptoms, words):
         assert too_few_shuffles(ratings, Settings(shuffles=enough)) is None
 
 
+def test_no_number_of_shuffles_helps_patients_who_are_all_unlike():
+    ratings = ratings_of(np.arange(8), sex=tuple("mfmfmfmf"), site=tuple("aabbccdd"))
+    assert "arranged in 1 of the 40 ways needed" in too_few_shuffles(ratings, Settings(shuffles=999))
+
+
 @pytest.mark.parametrize(("also", "verdict"), [((), "confirmed"), (("SIL",), "confounded")])
 def test_the_models_own_test_finds_an_effect_that_goes_either_way(also, verdict):
     rng = np.random.default_rng(0)

@@ -227,6 +227,7 @@ def test_verdicts_follow_p_q_the_pauses_and_the_second_test():
     both = decide([found(0.03), found(0.9), Finding(3, "too few patients")], np.array([0.5, 0.0125, 0.01]))
     assert both.verdict == ["no evidence", "confirmed", "not testable"]
     np.testing.assert_allclose(both.p, [0.06, 0.025, np.nan])
+    assert decide([replace(found(0.04), smallest_p=0.04)], np.array([0.04])).verdict == ["not testable"]
 
 
 def test_an_effect_of_the_stated_strength_is_mostly_found_and_a_larger_study_states_less(rng):
