@@ -10,11 +10,13 @@ from psyvoice_dist.vocabulary.symptoms import BPRS_18, SYMPTOMS
 
 # Other names for items: the 18-item BPRS's, British spellings, and the NIMH Data Archive's abbreviations.
 _SYNONYMS = {
-    "B1": "somc", "B3": "depressive mood|depressed mood", "B5": "guilt feelings", "B7": "elevated mood",
-    "B10": "hallucinatory behavior", "B18": "motr", "M1": "aps", "M2": "sad", "M3": "ten", "M4": "slp",
-    "M5": "app", "M6": "con", "M7": "las", "M8": "fee", "M9": "pes", "M10": "sui", "P6": "suspiciousness",
-    "N6": "lack of spontaneity and flow of conversation|lack of spontaneity", "G1": "somatic concerns",
-    "N4": "passive social withdrawal", "G12": "lack of judgment insight",
+    "B1": "somatic concern|somc", "B3": "depressive mood|depressed mood", "B5": "guilt feelings",
+    "B7": "elevated mood", "B10": "hallucinatory behavior", "B18": "motr", "B23": "mohy",
+    "M1": "aps", "M2": "sad", "M3": "ten", "M4": "slp", "M5": "app",
+    "M6": "con", "M7": "las", "M8": "fee", "M9": "pes", "M10": "sui",
+    "P6": "suspiciousness", "N4": "passive social withdrawal",
+    "N6": "lack of spontaneity and flow of conversation|lack of spontaneity",
+    "G1": "somatic concerns", "G12": "lack of judgment insight",
 }  # fmt: skip
 _NDA_MADRS = ("M2", "M9", "M10", "M4", "M8", "M7", "M6", "M3", "M5", "M1")  # madrs01 to madrs10
 _NDA_COLUMNS = {"subjectkey", "srcsubjectid", "interviewdate", "interviewage"}
@@ -38,13 +40,10 @@ _HEADING = re.compile(
 
 
 def _words(name: str) -> list[str]:
-    return re.findall(
-        r"[a-z0-9]+",
-        name.lower()
-        .replace("behaviour", "behavior")
-        .replace("isation", "ization")
-        .replace("judgement", "judgment"),
-    )
+    name = name.lower()
+    for british, american in ("behaviour", "behavior"), ("isation", "ization"), ("judgement", "judgment"):
+        name = name.replace(british, american)
+    return re.findall(r"[a-z0-9]+", name)
 
 
 _NAMES = {
@@ -89,6 +88,8 @@ def match_columns(header: Sequence[str], file_name: str = "") -> Matches:
         for code, pattern in _TOTALS.items()
         if re.fullmatch(pattern, squashed(name))
     }
+    # Beside `bprs17_1`, `bprs18_1` is item 18 at the first visit, and no form's item 1.
+    has_visit_suffixes = any(re.fullmatch(r"bprs ?1[0-7] \d+", " ".join(_words(name))) for name in header)
     for column, heading in headings.items():
         letter = heading["letter"] or (heading["part"] or "")[:1]
         scale = (heading["scale"] or "").upper() or _SCALES.get(letter)
@@ -103,6 +104,8 @@ def match_columns(header: Sequence[str], file_name: str = "") -> Matches:
             ]
             if codes:
                 named[column] = settled if len(settled) == 1 else codes
+        elif heading["form"] and (scale != "BPRS" or has_visit_suffixes):
+            continue
         elif number and heading["form"] == "18" and 1 <= int(number) <= 18:
             coded[BPRS_18[int(number) - 1]].append(column)
         elif number and heading["form"]:

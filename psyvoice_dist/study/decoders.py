@@ -84,7 +84,8 @@ class _Libsndfile:
         self._sound.close()
 
     def read(self, start: int, stop: int) -> Floats:
-        first = start
+        # libFLAC may decode a whole file to find a place in its last block.
+        first = max(0, min(start, self._sound.frames - _RUN_UP_FRAMES))
         if self.is_lossy:  # in Vorbis, only a handle's first seek lands where it should
             self.close()
             self._sound, first = self._open(), max(0, start - _RUN_UP_FRAMES)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from psyvoice_dist.study.records import UNINTELLIGIBLE
+from psyvoice_dist.study.text import composed
 from psyvoice_dist.vocabulary.phonemes import CONSONANTS, FILLERS, PAUSE, VOWELS
 
 SPOKEN_NOISE = "+SPN+"  # an aligner's stand-in for a sound or a word that it has no phones for
@@ -90,7 +91,7 @@ def event_of_mark(mark: str) -> str | None:
 
 def spoken_text(text: str) -> str:
     """A transcript's text with its marks turned into our fillers or UNINTELLIGIBLE."""
-    text = _WRAPPERS.sub("", text).strip()
+    text = _WRAPPERS.sub("", composed(text)).strip()
 
     def respell(match: re.Match[str]) -> str:
         mark = match[0]

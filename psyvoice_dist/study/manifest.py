@@ -1,6 +1,5 @@
 """Which files make up a study: those that `recordings.csv` lists, or else those that the folder holds."""
 
-import difflib
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
@@ -98,8 +97,11 @@ class _Folders:
         files = self.by_stem(wanted.parent).get(composed(wanted.stem).casefold(), [])
         if alike := [file for file in files if file.suffix == wanted.suffix]:
             return wanted if wanted in alike else alike[0]
-        names = [file.name for file in files or self.files(wanted.parent)[:200]]
-        close = difflib.get_close_matches(wanted.name, names, n=1, cutoff=0.5 if files else 0.85)
+        close = [
+            file.name
+            for file in files
+            if (file.suffix in AUDIO_SUFFIXES) == (wanted.suffix in AUDIO_SUFFIXES)
+        ]
         hint = f"Did you mean {quoted(close[0])}?" if close else "Paths start from the study folder."
         raise InputError(f"{place}: there is no file {wanted}. {hint}")
 
@@ -228,7 +230,10 @@ def _resolve(folder: Location, path: str) -> Location:
     bucket = f"{folder.scheme}://{folder.path.partition('/')[0]}/"
     if not folder.is_local and path.startswith(bucket):  # reached as the study is, with its endpoint
         return replace(folder, path=path.partition("://")[2])
-    return Location.of(path) if "://" in path or path.startswith(("/", "~/")) else folder / path
+    if "://" in path:
+        return Location.of(path)
+    parent, slash, name = path.rpartition("/")  # a link keeps its own name, and the files beside it
+    return Location.of(parent + slash) / name if path.startswith(("/", "~/")) else folder / path
 
 
 def _channel(cell: str, place: str) -> int | None:

@@ -1,6 +1,6 @@
 """One table of ratings: whose each row is, and what its cells are worth."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection
 from functools import cached_property
 from math import isnan, nan
@@ -29,6 +29,14 @@ _VISIT_COLUMNS = (
 )
 _FOOTERS = ("total", "totals", "mean", "average", "sum", "sd", "median")
 _CODES = (999, -999, -9999)
+_REDCAP_COLUMNS = ("redcap", "eventname", "repeatinstr")
+
+
+def _is_remark(row: Row, patient: str) -> bool:
+    """The Data Archive puts a row of descriptions under the header; people put notes and means below."""
+    filled = list(filter(None, row.cells))
+    is_description = any(cell.startswith("The NDAR Global") for cell in filled)
+    return len(filled) == 1 or is_description or squashed(patient or filled[0]) in _FOOTERS
 
 
 class RatingTable:
@@ -40,51 +48,42 @@ class RatingTable:
         """`patients` and `visits` are the recordings': they decide among possible key columns."""
         self.table, self.file, self._problems = table, table.file, problems
         self.matches = match_columns(table.header, table.file.name)
-        self._is_redcap = any(
-            squashed(name).startswith(("redcap", "eventname", "repeatinstr")) for name in table.header
-        )
+        self._is_redcap = any(squashed(name).startswith(_REDCAP_COLUMNS) for name in table.header)
         self._values: dict[int, Floats] = {}
-
-        by_case = {patient.casefold(): patient for patient in patients}
-        id_columns = (
-            [table.column(["patient"])] if table.columns(["patient"]) else table.columns(PATIENT_COLUMNS)
-        )
-        ids = max(
-            (self._ids(column) for column in id_columns if column is not None),
-            key=lambda ids: len({name.casefold() for name in ids} & by_case.keys()),
-        )
-        keys, days = (
-            {visit_key(visit) for visit in visits},
-            {day for visit in visits for day in dates(visit) if day},
-        )
-        self.visit_column = max(
-            table.columns(_VISIT_COLUMNS),
-            key=lambda column: sum(
-                visit_key(label) in keys or not days.isdisjoint(dates(label))
-                for label in set(self._cells(column)) - {""}
-            ),
-            default=None,
-        )
-
-        self.visits: dict[str, dict[str, list[int]]] = defaultdict(dict)
-        spelt = set(ids)
-        for index, (row, name) in enumerate(zip(table.rows, ids, strict=True)):
-            # The Data Archive puts a row of descriptions under the header; people put notes and means below.
-            is_remark = sum(map(bool, row.cells)) == 1 or any(
-                cell.startswith("The NDAR Global") for cell in row.cells
-            )
-            if name not in patients and (
-                is_remark or squashed(name or next(filter(None, row.cells))) in _FOOTERS
-            ):
+        self._visit_column = self._choose_visit_column(visits)
+        self.visits: dict[str, dict[str, list[int]]] = {}
+        for index, patient in enumerate(self._patient_of_each_row(patients)):
+            row = table.rows[index]
+            if patient not in patients and _is_remark(row, patient):
                 continue
-            if not name:
+            if patient:
+                self.visits.setdefault(patient, {}).setdefault(visit_key(self.label([index])), []).append(
+                    index
+                )
+            else:
                 problems.append(f"{table.place(row)}: has no patient. Fill in the id, or delete the row.")
-                continue
-            match = by_case.get(name.casefold(), name)
-            patient = name if name in patients or match in spelt else match
-            self.visits[patient].setdefault(visit_key(self.label([index])), []).append(index)
-        self.visits = dict(self.visits)
         self._check_repeats()
+
+    def _patient_of_each_row(self, patients: Collection[str]) -> list[str]:
+        """From the id column that names most recordings, in the recordings' own letter case."""
+        by_case = {patient.casefold(): patient for patient in patients}
+        named = self.table.column(["patient"])
+        columns = self.table.columns(PATIENT_COLUMNS) if named is None else [named]
+        ids = max(
+            map(self._ids, columns), key=lambda ids: len({name.casefold() for name in ids} & by_case.keys())
+        )
+        return [name if name in patients else by_case.get(name.casefold(), name) for name in ids]
+
+    def _choose_visit_column(self, visits: Collection[str]) -> int | None:
+        keys = {visit_key(visit) for visit in visits}
+        days = {day for visit in visits for day in dates(visit) if day}
+
+        def fit(column: int) -> tuple[int, bool]:
+            labels = {label for label in self._cells(column) if not is_missing(label)}
+            n_named = sum(visit_key(label) in keys or not days.isdisjoint(dates(label)) for label in labels)
+            return n_named, bool(labels)
+
+        return max(self.table.columns(_VISIT_COLUMNS), key=fit, default=None)
 
     def _cells(self, column: int) -> list[str]:
         return [row.cells[column] for row in self.table.rows]
@@ -112,7 +111,7 @@ class RatingTable:
         return [self.table.rows[index] for index in indices]
 
     def label(self, indices: list[int]) -> str:
-        cell = "" if self.visit_column is None else self.table.rows[indices[0]].cells[self.visit_column]
+        cell = "" if self._visit_column is None else self.table.rows[indices[0]].cells[self._visit_column]
         return "" if is_missing(cell) else cell
 
     def date(self, indices: list[int]) -> str:

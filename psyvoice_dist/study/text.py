@@ -26,7 +26,8 @@ def read_text(file: Location) -> str:
     """The file's text, with each line ending in a line feed."""
     from bs4.dammit import UnicodeDammit
 
-    text = UnicodeDammit(read_document(file), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    content = read_document(file) or b"\n"  # of an empty file, the library would complain on the terminal
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
         raise InputError(f"{file}: holds bytes that are not text. Save it again as UTF-8 text.")
     return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")

@@ -41,9 +41,10 @@ def to_tokens(
     `phones` and `words` are one speaker's tiers, and `others` is everyone else's speech.
     If `turns` are given, the tiers are everyone's, and only what lies within those turns is the patient's.
     """
-    phones = sorted(phones, key=lambda phone: phone[:2])
-    folded = fold_phones(phone.text for phone in phones)
-    _check_alphabet(phones, folded, file)
+    phones = sorted(phones)
+    counts = Counter([phone.text for phone in phones])
+    folded = fold_phones(counts)
+    _check_alphabet(counts, folded, file)
     if is_ours or PAUSE in folded:  # the pauses are spelt out, so a blank is no one's
         phones = [phone for phone in phones if phone.text.strip()]
     elif PAUSE not in folded.values():
@@ -89,8 +90,8 @@ def to_tokens(
     return Phones(phoneme, start_s[kept], end_s[kept]), left_out
 
 
-def _check_alphabet(phones: list[Span], folded: dict[str, str | None], file: Location) -> None:
-    spoken = Counter(phone.text for phone in phones if folded[phone.text] != PAUSE)
+def _check_alphabet(counts: Counter[str], folded: dict[str, str | None], file: Location) -> None:
+    spoken = Counter({label: count for label, count in counts.items() if folded[label] != PAUSE})
     unknown = Counter({label: count for label, count in spoken.items() if not folded[label]})
     if 2 * unknown.total() > spoken.total():
         commonest = listing(quoted(label) for label, _ in unknown.most_common())
@@ -111,7 +112,7 @@ def _with_gaps(phones: list[Span], duration_s: float) -> list[Span]:
     edges = [Span(0, 0, ""), *phones, Span(duration_s, duration_s, "")]
     gaps = [Span(a.end_s, b.start_s, "") for a, b in pairwise(edges) if b.start_s - a.end_s > _GAP_S]
     lists_only_speech = any(gap.end_s < duration_s for gap in gaps)
-    return sorted(phones + gaps, key=lambda phone: phone[:2]) if lists_only_speech else phones
+    return sorted(phones + gaps) if lists_only_speech else phones
 
 
 def _with_whole_stops(phones: list[Span]) -> list[Span]:
@@ -130,15 +131,14 @@ def _mark_fillers(labels: NDArray[np.str_], start_s: Floats, end_s: Floats, word
     middle_s = (start_s + end_s) / 2
     texts = {word.text: word.text.strip() for word in words}
     fillers = {text: filler_of_word(bare) or event_of_mark(bare) for text, bare in texts.items()}
-    for word in words:
-        if (filler := fillers[word.text]) in (*FILLERS, UNINTELLIGIBLE):
-            first, stop = np.searchsorted(middle_s, word[:2])
-            inside = first + np.flatnonzero(labels[first:stop] != PAUSE)
-            if len(inside) and not np.isin(labels[inside], FILLERS).all():
-                labels[inside[0]], end_s[inside[0]] = filler, end_s[inside[-1]]
-                kept[inside[0] + 1 : inside[-1] + 1] = False
+    marked = [word for word in words if fillers[word.text] not in (None, PAUSE)]
+    for word, first, stop in zip(marked, *np.searchsorted(middle_s, times_s(marked)).tolist(), strict=True):
+        inside = [index for index in range(first, stop) if labels[index] != PAUSE]
+        if any(labels[index] not in FILLERS for index in inside):
+            labels[inside[0]], end_s[inside[0]] = fillers[word.text], end_s[inside[-1]]
+            kept[inside[0] + 1 : inside[-1] + 1] = False
     # Under an ordinary word, "spoken noise" is speech that the aligner could not spell.
-    noise = np.flatnonzero(labels == SPOKEN_NOISE)
-    is_speech = 2 * overlap_s(start_s[noise], end_s[noise], words) > end_s[noise] - start_s[noise]
-    labels[noise] = np.where(is_speech, UNINTELLIGIBLE, "+NOISE+")
+    if len(noise := np.flatnonzero(labels == SPOKEN_NOISE)):
+        is_speech = 2 * overlap_s(start_s[noise], end_s[noise], words) > end_s[noise] - start_s[noise]
+        labels[noise] = np.where(is_speech, UNINTELLIGIBLE, "+NOISE+")
     return kept

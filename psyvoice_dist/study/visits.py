@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 
 from psyvoice_dist.errors import InputError
@@ -32,7 +32,8 @@ def dates(label: str) -> tuple[date | None, date | None]:
                 return datetime.strptime(day, form).date()
         return None
 
-    plain = parse(_DATE_FORMATS)
+    is_serial = re.fullmatch(r"[34]\d{4}", day)  # how Excel shows a date that has lost its format
+    plain = date(1899, 12, 30) + timedelta(int(day)) if is_serial else parse(_DATE_FORMATS)
     return plain or parse(_SLASH_FORMATS[0]), plain or parse(_SLASH_FORMATS[1])
 
 

@@ -93,7 +93,7 @@ def write_docx(path, paragraphs=(), rows=()):
 
 
 def textgrid(tiers, *, long=True, duration_s=DURATION_S):
-    """`tiers` are (name, intervals); gaps become blank intervals. A tier without intervals is a point tier."""
+    """`tiers` are (name, intervals); gaps become blank intervals. An empty tier is a point tier."""
 
     def field(name, value):
         value = '"' + value.replace('"', '""') + '"' if isinstance(value, str) else repr(value)
@@ -180,11 +180,18 @@ def clock(time_s, mark="."):
 def each(template, turns, mark="."):
     return "".join(
         template.format(
-            n=n, who=who, text=text, start=start, end=end, length=round(end - start, 6), start_ms=round(1000 * start),
-            end_ms=round(1000 * end), cue=f"{clock(start, mark)} --> {clock(end, mark)}",
+            n=n,
+            who=who,
+            text=text,
+            start=start,
+            end=end,
+            length=round(end - start, 6),
+            start_ms=round(1000 * start),
+            end_ms=round(1000 * end),
+            cue=f"{clock(start, mark)} --> {clock(end, mark)}",
         )
         for n, (who, text, start, end) in enumerate(turns, 1)
-    )  # fmt: skip
+    )
 
 
 def tiers_of(turns):
@@ -206,18 +213,24 @@ def rttm(turns):
 
 TRANSCRIPTS = {
     "table.csv": lambda turns: "start,end,speaker,text\n" + each('{start},{end},{who},"{text}"\n', turns),
-    "daic.csv": lambda turns: "start_time\tstop_time\tspeaker\tvalue\n" + each("{start}\t{end}\t{who}\t{text}\n", turns),
-    "ms.tsv": lambda turns: "Speaker\tStart (ms)\tEnd (ms)\tText\n" + each("{who}\t{start_ms}\t{end_ms}\t{text}\n", turns),
+    "daic.csv": lambda turns: (
+        "start_time\tstop_time\tspeaker\tvalue\n" + each("{start}\t{end}\t{who}\t{text}\n", turns)
+    ),
+    "ms.tsv": lambda turns: (
+        "Speaker\tStart (ms)\tEnd (ms)\tText\n" + each("{who}\t{start_ms}\t{end_ms}\t{text}\n", turns)
+    ),
     "praat.TextGrid": lambda turns: textgrid(tiers_of(turns), duration_s=max(DURATION_S, turns[-1].end_s)),
     "elan.eaf": lambda turns: eaf(tiers_of(turns)),
-    "talkbank.cha": lambda turns: "@UTF8\n@Begin\n" + each("*{who}:\t{text} \x15{start_ms}_{end_ms}\x15\n", turns) + "@End\n",
+    "talkbank.cha": lambda turns: (
+        "@UTF8\n@Begin\n" + each("*{who}:\t{text} \x15{start_ms}_{end_ms}\x15\n", turns) + "@End\n"
+    ),
     "nist.stm": lambda turns: ";; a comment\n" + each("x 1 {who} {start} {end} <o,f0,male> {text}\n", turns),
     "zoom.vtt": lambda turns: "WEBVTT\n\n" + each("{n}\n{cue}\n{who}: {text}\n\n", turns),
     "teams.vtt": lambda turns: "WEBVTT\n\n" + each("a1/{n}-0\n{cue}\n<v {who}>{text}</v>\n\n", turns),
     "whisperx.srt": lambda turns: each("{n}\n{cue}\n[{who}]: {text}\n\n", turns, ","),
     "whisperx.json": whisper,
     "typed.txt": lambda turns: each("{who}: {text}\n\n", turns),
-}  # fmt: skip
+}
 
 
 def speech_of(path, content=None, *, duration_s=DURATION_S, stem="x", **options):

@@ -79,7 +79,8 @@ def test_timit_labels_keep_their_rate_when_the_audio_was_resampled(tmp_path):
 
 
 def test_htk_triphones_and_words(tmp_path):
-    text = "0 2000000 sil\n2000000 3000000 sil-ah+m -5.5 um\n3000000 4000000 ah-m+s -3\n4000000 5000000 m-s+ow -2 so\n"
+    text = "0 2000000 sil\n2000000 3000000 sil-ah+m -5.5 um\n"
+    text += "3000000 4000000 ah-m+s -3\n4000000 5000000 m-s+ow -2 so\n"
     assert tokens_of(speech_of(tmp_path / "x.lab", text)) == [
         (0, 0.2, "SIL"),
         (0.2, 0.4, "+UM+"),
@@ -99,7 +100,7 @@ def test_spoken_noise_under_a_word_is_no_filler(tmp_path):
 def test_unknown_labels_are_counted_and_too_many_refused(tmp_path):
     speech = speech_of(tmp_path / "x.phn", "0 800 s\n800 1600 =1+1\n1600 2400 iy\n")
     assert (labels_of(speech), speech.left_out) == ("S IY", {"unknown label '=1+1'": 1})
-    with pytest.raises(InputError, match="most of its phones are unknown .'ng3', 'ai4'"):
+    with pytest.raises(InputError, match=r"most of its phones are unknown .'ng3', 'ai4'"):
         speech_of(
             tmp_path / "x.TextGrid", textgrid([("phones", [(0, 0.4, "ng3"), (0.4, 1, "ai4"), (1, 2, "s")])])
         )

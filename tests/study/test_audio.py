@@ -63,7 +63,7 @@ def test_an_mp3_without_a_header_has_its_true_length(tmp_path):
 def test_two_microphones_are_never_mixed_by_accident(tmp_path, name):
     left, right = voice(0), voice(1)
     file = write_audio(tmp_path / name, np.c_[left, right])
-    with pytest.raises(InputError, match="channels carry different sound.*recordings.csv"):
+    with pytest.raises(InputError, match=r"channels carry different sound.*recordings.csv"):
         inspect_audio(file)
     assert np.corrcoef(read_samples(inspect_audio(file, 1).audio, 0, len(right)), right)[0, 1] > 0.9
     with pytest.raises(InputError, match="has no channel 3"):
@@ -83,8 +83,16 @@ def test_channels_with_the_same_sound_are_averaged(tmp_path):
 
 @pytest.mark.parametrize(
     ("source_hz", "saved_hz", "bandwidth_hz"),
-    [(8_000, 8_000, 4000), (8_000, 16_000, 4000), (8_000, 48_000, 4000), (11_025, 44_100, 5512.5), (12_000, 12_000, 6000), (16_000, 48_000, 8000), (44_100, 44_100, 8000)],
-)  # fmt: skip
+    [
+        (8_000, 8_000, 4000),
+        (8_000, 16_000, 4000),
+        (8_000, 48_000, 4000),
+        (11_025, 44_100, 5512.5),
+        (12_000, 12_000, 6000),
+        (16_000, 48_000, 8000),
+        (44_100, 44_100, 8000),
+    ],
+)
 def test_the_band_is_measured(tmp_path, source_hz, saved_hz, bandwidth_hz):
     samples = resample_poly(voice(rate_hz=source_hz), saved_hz, source_hz)
     assert inspect_audio(write_audio(tmp_path / "x.wav", samples, saved_hz)).bandwidth_hz == bandwidth_hz
@@ -117,8 +125,14 @@ def test_nan_in_a_float_file_becomes_silence(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("x.wav", {}), ("x.flac", {}), ("x.mp3", {}), ("x.m4a", {}), ("x.m4a", {"container": {"movflags": "faststart"}})],
-)  # fmt: skip
+    [
+        ("x.wav", {}),
+        ("x.flac", {}),
+        ("x.mp3", {}),
+        ("x.m4a", {}),
+        ("x.m4a", {"container": {"movflags": "faststart"}}),
+    ],
+)
 @pytest.mark.parametrize("share", [0, 0.001, 0.5])
 def test_a_truncated_file_is_named(tmp_path, name, options, share):
     content = write_audio(tmp_path / name, voice(duration_s=4), **options).read_bytes()
@@ -140,7 +154,7 @@ def test_silent_and_overlong_files_are_refused(tmp_path):
         file.seek(8)
         file.write(b"\xff" * 4)
         file.truncate(9 * 3600 * 16_000)
-    with pytest.raises(InputError, match="lasts 9.00 hours, past the limit of 8"):
+    with pytest.raises(InputError, match=r"lasts 9.00 hours, past the limit of 8"):
         inspect_audio(Location.of(tmp_path / "long.au"))
 
 

@@ -81,10 +81,17 @@ def test_a_manifest_finds_files_anywhere(tmp_path):
         ("unlisted.wav", "not in recordings.csv")
     ]
     assert [file.name for file in input_files(Location.of(folder), Reading())] == [
-        "call.wav", "take.TextGrid", "take.wav", "take.TextGrid", "take.wav", "ratings.csv", "recordings.csv", "c.stm",
-    ]  # fmt: skip
+        "call.wav",
+        "take.TextGrid",
+        "take.wav",
+        "take.TextGrid",
+        "take.wav",
+        "ratings.csv",
+        "recordings.csv",
+        "c.stm",
+    ]
 
-    # Another aligner's grid does not displace the transcript that the manifest names; a corrected one of ours does.
+    # Another aligner's grid does not displace the manifest's transcript; a corrected one of ours does.
     write(tmp_path / "call.TextGrid", textgrid([("phones", TOKENS)]))
     assert read(folder).recordings[2].phones is None
     write(folder / "call.TextGrid", textgrid([("phones", TOKENS[1:3]), ("psyvoice", [])]))
@@ -149,7 +156,7 @@ def test_one_recording_under_two_patients_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"p3.wav: is the same recording as .*p1.wav.*leak across folds"):
         read(tmp_path)
     write(tmp_path / "recordings.csv", "audio,patient\np1.wav,p1\np2.wav,p2\np2.wav,p3\n")
-    with pytest.raises(InputError, match="p2.wav: is listed twice, under the patients 'p3' and 'p2'"):
+    with pytest.raises(InputError, match=r"p2.wav: is listed twice, under the patients 'p3' and 'p2'"):
         read(tmp_path)
 
 
@@ -161,10 +168,13 @@ def test_one_recording_under_two_patients_is_refused(tmp_path):
         ("audio,patient,channel\np1.wav,p1,0\n", "'0' is no channel"),
         ("audio,patient\np1.wav,p1\np2.wav,P1\n", "'P1', 'p1' differ only in case"),
         ("audio,site\np1.wav,x\n", "no column named patient"),
-        ("audio,patient\n" + "".join(f"{n}.wav,{n}\n" for n in range(10_001)), "10,001 patients, past the limit of 10,000"),
+        (
+            "audio,patient\n" + "".join(f"{n}.wav,{n}\n" for n in range(10_001)),
+            "10,001 patients, past the limit of 10,000",
+        ),
     ],
     ids=lambda value: value[:20],
-)  # fmt: skip
+)
 def test_a_bad_manifest_gets_one_message(tmp_path, manifest, message):
     write(write_study(tmp_path) / "recordings.csv", manifest)
     with pytest.raises(InputError, match=f"recordings.csv.*{message}") as caught:

@@ -179,3 +179,13 @@ def test_damaged_audio_is_read_or_refused(tmp_path, name):
     for seed in range(30):
         with suppress(InputError):
             assert np.isfinite(inspect_audio(write(tmp_path / name, damaged(content, seed))).noise_db)
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_a_long_run_of_one_sign_does_not_hang(tmp_path, name):
+    """A pattern that scans such a run again from each of its signs would take minutes."""
+    text = TEXTS[name]
+    cut = max(text.find("well"), text.find("SH"))
+    for sign in ' 9a,"[<(':
+        with suppress(InputError):
+            assert speech_of(tmp_path / name, text[:cut] + sign * 100_000 + text[cut:], speaker="all").file

@@ -31,7 +31,8 @@ PHONES = {
     ),
     "phseg/test.allphone.allp": (
         None,
-        "SIL AA P T F AH F SIL SIL P Y EY Y AE AY Z T T IY CH IY HH AE Z S M B IY IY Y UW AA R T JH IY EY K JH SIL",
+        "SIL AA P T F AH F SIL SIL P Y EY Y AE AY Z T T IY CH IY HH AE Z S M "
+        "B IY IY Y UW AA R T JH IY EY K JH SIL",
         3.29,
     ),
     "phseg/test.allphone.phone_tg.allp": (

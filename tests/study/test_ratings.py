@@ -43,8 +43,12 @@ def codes(*header):
         "patient,B6,M4\np1,1,0\np2,4,2.5\np3,7,\n",
         "Participant ID\tmadrsslp\tBPRS_06\r\np3\t-9999\t7\r\np1\t0\t1\r\np2\t2.5\t4\r\n",
         "sep=;\nPATIENT;Reduced sleep;bprs6\nP1;0;1\nP2;2,5;4,0\nP3;n/a;7\n",
-        "Ratings, by patient\n\n,,\n patient , b6 , m4 \n p1 , 1 , 0 \n\n p2 , 4 , 2.5 \n p3 , 7 , NA \n,,\nMean,4,1.25\n",
-        '"id","B6 Hostility","MADRS item 4","notes"\n"p1","1","0","a, b\nc"\n"p2","4","2,5",""\n"p3","7",".",""\n',
+        "Ratings, by patient\n\n,,\n patient , b6 , m4 \n"
+        " p1 , 1 , 0 \n\n p2 , 4 , 2.5 \n p3 , 7 , NA \n,,\nMean,4,1.25\n",
+        '"id","B6 Hostility","MADRS item 4","notes"\n'
+        '"p1","1","0","a, b\nc"\n"p2","4","2,5",""\n"p3","7",".",""\n',
+        "subjectkey,src_subject_id,visit,B6,M4\nThe NDAR Global Unique Identifier,Subject ID,Visit,a,b\n"
+        "N1,p1,,1,0\nN2,p2,,4,2.5\nN3,p3,,7,-7\n",
         "record_id,subject_id,B6,M4\n1,p1,1,0\n2,p2,4,2.5\n3,p3,7,999\n",
         'patient\tB6\tM4\tnote\np1\t1\t0\t"said so\np2\t4\t2.5\t\np3\t7\t-9\t\n',
         "patient,B6,M4,note\np1,1,0,café\np2,4,2.5,\np3,7,,\n".encode("cp1252"),
@@ -75,13 +79,15 @@ def test_tables_are_joined_on_the_patient(folder, tmp_path):
     write(folder / "Ratings MADRS.TSV", "patient\tM4\np1\t0\np2\t2.5\n")
     assert ratings_of(read(folder)) == CLEAN
     second = write(tmp_path / "elsewhere.csv", "patient,B6\np1,2\n")
-    with pytest.raises(InputError, match="elsewhere.csv, row 2: B6 of 'p1' is 2, and 1 in"):
+    with pytest.raises(InputError, match=r"elsewhere.csv, row 2: B6 of 'p1' is 2, and 1 in"):
         read(folder, ratings=(str(first), str(second)))
 
 
 def test_items_are_known_by_name():
-    header = ["bprs6", "BPRS_07", "pos_p3", "gps_g14", "neg_n2", "madrssad", "madrsaps", "Reduced sleep", "panss_g_02", "bprs_anxi", "Bizarre behaviour", "MADRS10", "panss_general", "madrstot"]  # fmt: skip
-    assert " ".join(codes(*header)) == "B6 B7 P3 G14 N2 M2 M1 M4 G2 B2 B12 M10 P01 MADRS_total"
+    assert codes("bprs6", "BPRS_07", "bprs_anxi", "Bizarre behaviour") == ["B6", "B7", "B2", "B12"]
+    assert codes("pos_p3", "gps_g14", "neg_n2", "panss_g_02") == ["P3", "G14", "N2", "G2"]
+    assert codes("madrssad", "madrsaps", "Reduced sleep", "MADRS10") == ["M2", "M1", "M4", "M10"]
+    assert codes("panss_general", "madrstot") == ["P01", "MADRS_total"]
     assert codes(
         "bprs3", "bprs_depression", "bprs_mania", "bprs3_notes", "bprs_complete", "B25", "sad", "q1", "age"
     ) == ["B3"]
@@ -89,6 +95,7 @@ def test_items_are_known_by_name():
 
 def test_a_name_on_two_scales_is_settled_by_the_others_or_asked_about(folder):
     assert codes("Hostility", "Suicidality") == ["B6", "B4"]
+    assert codes("Somatic concern", "Depressive mood") == ["B1", "B3"]
     assert codes("Hostility", "Poor rapport") == ["P7", "N3"]
     with pytest.raises(InputError, match="'Hostility' may be B6 or P7"):
         rated(folder, table(["Hostility"], [1], [2], [3]))
@@ -110,6 +117,10 @@ def test_the_18_item_bprs_is_read_by_name_and_asked_about_by_number(folder):
         with pytest.raises(InputError, match="18-item form"):
             rated(folder, numbered, symptoms=symptoms)
     assert rated(folder, numbered, symptoms=("B16",)) == {"B16": [1, 2, 7]}
+
+
+def test_a_visits_suffix_is_no_item_number():
+    assert codes("bprs17_1", "bprs18_1") == []
 
 
 def test_p01_is_a_total_or_an_item_as_the_other_columns_say():
@@ -152,7 +163,11 @@ def test_zero_is_not_assessed_on_bprs_and_a_rating_on_madrs(folder):
 @pytest.mark.parametrize(
     ("text", "symptoms", "message"),
     [
-        (table(["B6"], [1], [8], ["mild"]), (), "column 'B6': '8' in row 3, 'mild' in row 4. B6 .Hostility. runs from 1 to 7"),
+        (
+            table(["B6"], [1], [8], ["mild"]),
+            (),
+            "column 'B6': '8' in row 3, 'mild' in row 4. B6 .Hostility. runs from 1 to 7",
+        ),
         (table(["M4"], [1], ["inf"], [-0.5]), (), "'inf' in row 3, '-0.5' in row 4"),
         (table(["score"], [1], [2], [-999]), ("score",), "'-999' in row 4"),
         (table(["score"], [1], [2], ['"1,234"']), ("score",), "'1,234' in row 4"),
@@ -168,7 +183,7 @@ def test_zero_is_not_assessed_on_bprs_and_a_rating_on_madrs(folder):
         ("", (), "it is empty"),
     ],
     ids=lambda value: str(value)[-24:],
-)  # fmt: skip
+)
 def test_a_bad_table_gets_one_message(folder, text, symptoms, message):
     with pytest.raises(InputError, match=f"ratings.csv.*{message}") as caught:
         rated(folder, text, symptoms=symptoms)

@@ -45,16 +45,24 @@ def test_every_form_gives_the_same_turns(tmp_path, name, encoding, line_end):
 
 @pytest.mark.parametrize(
     "template",
-    ["{who}:\n{text}\n", "[00:00:0{n}] {who}: {text}\n", "{who} (0:0{n}): {text}\n", "{who}  0:0{n}\n{text}\n\n", "**{who}:** {text}\n", "{who}\t{text}\n", "{who}:{text} [00:00:0{n}]\n"],
-)  # fmt: skip
+    [
+        "{who}:\n{text}\n",
+        "[00:00:0{n}] {who}: {text}\n",
+        "{who} (0:0{n}): {text}\n",
+        "{who}  0:0{n}\n{text}\n\n",
+        "**{who}:** {text}\n",
+        "{who}\t{text}\n",
+        "{who}:{text} [00:00:0{n}]\n",
+    ],
+)
 def test_the_layouts_of_typed_transcripts(tmp_path, template):
     assert said(speech_of(tmp_path / "x.txt", each(template, TURNS))) == UNTIMED
 
 
 def test_a_title_a_colon_in_speech_and_windows_quotes(tmp_path):
-    text = "Interview one\nDr. Lee: Well?\npatient: I don’t know,\nand then he said: go at 10:30.\n"
+    text = "Interview one\nDr. Lee: Well?\npatient: I don’t know,\nand then he said: go at\nAbout 10:30\n"
     speech = speech_of(tmp_path / "x.txt", text.encode("cp1252"))
-    assert patients_words(speech) == ["I don’t know, and then he said: go at 10:30."]
+    assert patients_words(speech) == ["I don’t know, and then he said: go at About 10:30"]
 
 
 def test_docx_paragraphs_and_tables(tmp_path):
@@ -134,6 +142,7 @@ def test_chat_keeps_what_was_heard(tmp_path):
         ("[clears throat] <laughter> [lip smack] [noise]", "+THROAT+ +LAUGH+ +SMACK+ +NOISE+"),
         ("<UNSURE>my name</UNSURE> is <UNIN/> [NAME]", "my name is +UNINTELLIGIBLE+ +UNINTELLIGIBLE+"),
         ("well [long pause] (0.5) [00:01:02] yes [nods]", "well yes"),
+        ("cafe\u0301", "café"),
         ("my son (the older one) has a *bad* cough", "my son the older one has a bad cough"),
     ],
 )
@@ -153,7 +162,7 @@ def test_a_transcript_of_a_longer_recording_is_refused_but_whispers_last_end_is_
 
 
 def test_another_language_is_refused(tmp_path):
-    with pytest.raises(InputError, match="not English.*'könnte'"):
+    with pytest.raises(InputError, match=r"not English.*'könnte'"):
         speech_of(tmp_path / "x.txt", "Patient: Ich könnte wirklich überhaupt nicht schlafen")
 
 

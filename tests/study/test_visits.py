@@ -40,9 +40,8 @@ def test_redcaps_rows_for_one_visit_are_merged(tmp_path):
 
 
 def test_the_archives_dates_name_visits(tmp_path):
-    ratings = (
-        "src_subject_id,interview_date,B6\na,01/02/2024,1\na,02/01/2024,2\nb,03/04/2023,3\nc,12/31/2023,4\n"
-    )
+    ratings = "src_subject_id,visit,interview_date,B6\n"
+    ratings += "a,,01/02/2024,1\na,,02/01/2024,2\nb,,03/04/2023,3\nc,,12/31/2023,4\n"
     study = read(with_visits(tmp_path, ratings, ["02/01/2024", "1/2/2024", "2023-03-04", "31.12.2023"]))
     assert ratings_of(study) == {"B6": [1, 2, 3, 4]}
 
@@ -70,6 +69,7 @@ def test_one_rating_is_not_spread_over_two_visits(tmp_path):
         ["V2", "V10"],
         ["screening", "baseline", "week 2", "month 1", "week 12", "follow-up"],
         ["pre", "post"],
+        ["45306", "2024-02-01"],
         ["day -7", "day 1"],
         ["12/31/2023", "01/02/2024", "02/01/2024"],
         ["31/12/2023", "02/01/2024", "01/02/2024"],

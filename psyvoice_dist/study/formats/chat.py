@@ -16,7 +16,7 @@ _RESPELLINGS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"\x15[^\x15]*\x15", " "),  # links to pictures
-        (r"(\S++) \[x ([2-9])\]", lambda match: f"{match[1]} " * int(match[2])),
+        (r"(?<!\S)(\S++) \[x ([2-9])\]", lambda match: f"{match[1]} " * int(match[2])),
         (r"\[[^\[\]]*\]", " "),  # codes, comments, and the word that was meant
         (r"\([\d:.]+\)", " "),  # pauses
         (r"(?<!\S)[+0]\S*|&[{}]\S*", " "),  # terminators, words left unsaid, the ends of long events

@@ -47,7 +47,7 @@ def read_stm(file: Location, audio: Audio) -> Annotation:
     for place, (_, _, speaker, start, end, *words) in _records(
         file, audio, "recording, channel, speaker, start, end"
     ):
-        text = re.sub(r"^<[^<>]*,[^<>]*>|^<\w{1,2}>", "", " ".join(words))  # the segment's categories
+        text = re.sub(r"^<[^<>,]*,[^<>]*>|^<\w{1,2}>", "", " ".join(words))  # the segment's categories
         text = re.sub(r"\{([^{}/]*)/[^{}]*\}", r"\1", text).replace(" @ ", " ")  # the first of { a / b }
         if text.strip().lower() == "ignore_time_segment_in_scoring":
             text = UNINTELLIGIBLE

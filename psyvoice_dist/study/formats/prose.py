@@ -30,13 +30,14 @@ def split_speakers(lines: Sequence[str]) -> list[tuple[str, str]]:
     names = [(match["name"] or match["heading"]).strip(" *[]") if match else "" for match in matches]
     counts = Counter(names)
 
-    def is_name(name: str) -> bool:
+    def is_label(match: re.Match[str], name: str) -> bool:
         words = name.split()
-        is_titled = len(words) <= 5 and not any(word[0].islower() for word in words)
-        return bool(name) and (is_titled or len(words) == 1 or counts[name] > 1)
+        looks_right = len(words) == 1 or (len(words) <= 5 and not any(word[0].islower() for word in words))
+        is_set_off = not match["heading"] or "  " in match[0]  # unlike "About 10:30"
+        return bool(name) and ((looks_right and is_set_off) or counts[name] > 1)
 
     return [
-        (name, line[match.end() :]) if match and is_name(name) else ("", line)
+        (name, line[match.end() :]) if match and is_label(match, name) else ("", line)
         for line, match, name in zip(lines, matches, names, strict=True)
     ]
 

@@ -70,7 +70,7 @@ def read_timed_table(file: Location, audio: Audio) -> Annotation:
         starts, ends = [start / 1000 for start in starts], [end / 1000 for end in ends]
     spans = list(map(Span, starts, ends, cells(_TEXT), cells(_SPEAKER)))
 
-    kinds = cells(("type", "tier"))
+    kinds = [squashed(kind) for kind in cells(("type", "tier"))]
     if "phones" in kinds:  # as the Montreal Forced Aligner exports them
         tiers = defaultdict(list)
         for kind, span in zip(kinds, spans, strict=True):
