@@ -1,7 +1,5 @@
 """Joining the rating tables to the recordings, on patient and visit."""
 
-import difflib
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,17 +10,16 @@ import numpy as np
 from psyvoice_dist.arrays import Floats
 from psyvoice_dist.errors import InputError
 from psyvoice_dist.settings import COVARIATES, Reading
-from psyvoice_dist.study.columns import items_called, match_columns
+from psyvoice_dist.study.choice import choose_symptoms, columns_of, numeric_columns, parts_of
 from psyvoice_dist.study.covariates import Known, covariate_columns, read_covariate
 from psyvoice_dist.study.manifest import PATIENT_COLUMNS, Layout, near_key
 from psyvoice_dist.study.rating_table import RatingTable
 from psyvoice_dist.study.records import LeftOut, Ratings
 from psyvoice_dist.study.tables import read_tables
 from psyvoice_dist.study.text import listing, noting, quoted, squashed
-from psyvoice_dist.study.visits import days_apart, in_order, visit_key
-from psyvoice_dist.vocabulary.symptoms import BPRS_18, FURTHER_TOTALS, PARTS, SYMPTOMS, Symptom
+from psyvoice_dist.study.visits import dates, days_apart, in_order, visit_key
+from psyvoice_dist.vocabulary.symptoms import SYMPTOMS, Symptom
 
-_KNOWN = SYMPTOMS | FURTHER_TOTALS
 _ONE_VISIT_DAYS = 7  # two scales may be filled in on different days of one visit
 _NAME_THE_VISIT = "Say which visit each recording is from, in the visit column of recordings.csv."
 
@@ -50,7 +47,7 @@ def join_ratings(layout: Layout, reading: Reading, problems: list[str], *, need_
                 tables.append(RatingTable(table, patients, labels, problems))
     is_whole = bool(tables) and len(problems) == n_problems  # else more messages would be echoes of those
 
-    symptoms = _choose_symptoms(tables, reading.symptoms, problems if need_ratings and is_whole else [])
+    symptoms = choose_symptoms(tables, reading.symptoms, problems if need_ratings and is_whole else [])
     rows = _match_rows(visits, tables, symptoms, problems)
     left_out = _unrecorded(tables, rows, patients)
     if need_ratings and is_whole:
@@ -93,86 +90,9 @@ def join_ratings(layout: Layout, reading: Reading, problems: list[str], *, need_
         values,
         covariates,
     )
-    used = {(table, column) for symptom in symptoms for table, column in _columns(symptom, tables)}
-    unused = [name for table, column, name in _numeric_columns(tables) if (table, column) not in used]
+    used = {(table, column) for symptom in symptoms for table, column in columns_of(symptom, tables)}
+    unused = [name for table, column, name in numeric_columns(tables) if (table, column) not in used]
     return Joined(ratings, sources, list(dict.fromkeys(unused)), left_out)
-
-
-def _columns(symptom: Symptom, tables: Sequence[RatingTable]) -> list[tuple[RatingTable, int]]:
-    if symptom.scale:
-        return [
-            (table, table.matches.columns[symptom.code])
-            for table in tables
-            if symptom.code in table.matches.columns
-        ]
-    return [(table, column) for table in tables for column in table.table.columns([squashed(symptom.code)])]
-
-
-def _parts(code: str, tables: Sequence[RatingTable]) -> tuple[str, ...]:
-    """The items that add up to a total, if the tables hold them all."""
-    held = {code for table in tables for code in table.matches.columns}
-    if code == "BPRS_total" and held & set(PARTS[code]) == set(BPRS_18):
-        return BPRS_18
-    return PARTS[code] if code in PARTS and held >= set(PARTS[code]) else ()
-
-
-def _numeric_columns(tables: Sequence[RatingTable]) -> list[tuple[RatingTable, int, str]]:
-    return [
-        (table, column, table.table.header[column])
-        for table in tables
-        for every_row in [list(range(len(table.table.rows)))]
-        for column in table.measures
-        if table.holds_numbers(every_row, [column])
-    ]
-
-
-def _choose_symptoms(
-    tables: Sequence[RatingTable], wanted: Sequence[str], problems: list[str]
-) -> list[Symptom]:
-    held = [code for code, symptom in _KNOWN.items() if _columns(symptom, tables) or _parts(code, tables)]
-    found = {name: _symptom_called(name, held, tables) for name in wanted}
-    symptoms = (
-        [symptom for symptom in found.values() if symptom]
-        if wanted
-        else [_KNOWN[code] for code in held if code in SYMPTOMS]
-    )
-    unknown = [name for name, symptom in found.items() if not symptom]
-    doubts = [f"{table.file}: {doubt}" for table in tables for doubt in table.matches.doubts]
-    if unknown or not wanted:
-        problems += doubts
-    if unknown or not (symptoms or doubts):
-        others = [
-            name
-            for table, column, name in _numeric_columns(tables)
-            if column not in table.matches.columns.values()
-        ]
-        choices = list(dict.fromkeys([*held, *others]))
-        files = listing(dict.fromkeys(table.file for table in tables))
-        offer = (
-            f"--symptoms can name {listing(choices, 20)}."
-            if choices
-            else "Add a column of ratings, such as B6."
-        )
-        for name in unknown:
-            close = difflib.get_close_matches(name, choices, n=1, cutoff=0.75)
-            hint = f"Did you mean {quoted(close[0])}? " if close else ""
-            problems.append(f"{files}: no one column is the symptom {quoted(name)}. {hint}{offer}")
-        if not unknown:
-            problems.append(f"{files}: no column is an item of BPRS, MADRS or PANSS. {offer}")
-    return list(dict.fromkeys(symptoms))
-
-
-def _symptom_called(name: str, held: Sequence[str], tables: Sequence[RatingTable]) -> Symptom | None:
-    """By its code, by its column's name, or by any name that a column of it could have."""
-    key = squashed(name)
-    if codes := [code for code in _KNOWN if squashed(code) == key]:
-        return _KNOWN[codes[0]] if codes[0] in held else None
-    for table in tables:
-        for column in table.table.columns([key]):
-            code = next((code for code, at in table.matches.columns.items() if at == column), None)
-            return _KNOWN[code] if code else Symptom(table.table.header[column], table.table.header[column])
-    codes = [code for code in match_columns([name]).columns or items_called(name) if code in held]
-    return _KNOWN[codes[0]] if len(codes) == 1 else None
 
 
 def _match_rows(
@@ -186,7 +106,7 @@ def _match_rows(
     for table in tables:
         asked = [
             *table.matches.columns.values(),
-            *(column for each in own for _, column in _columns(each, [table])),
+            *(column for each in own for _, column in columns_of(each, [table])),
         ]
         for patient, label in visits:
             listed = list(table.visits.get(patient, {}).values())
@@ -209,19 +129,21 @@ def _match_rows(
                 rows[patient, label][table] = listed[0]
 
     for (patient, label), found in rows.items():
-        named = [name for table, at in found.items() if table.matches.columns and (name := table.label(at))]
-        is_one_kind = len({bool(re.search(r"\d[-/.]\w+[-/.]\d", name)) for name in named}) == 1
-        if (
-            not label
-            and is_one_kind
-            and len(set(map(visit_key, named))) > 1
-            and days_apart(named) > _ONE_VISIT_DAYS
-        ):
-            problems.append(
-                f"{listing(table.file for table in found)}: patient {quoted(patient)} is rated at the visits "
-                f"{listing(map(quoted, named))}. {_NAME_THE_VISIT}"
-            )
+        if not label:
+            with noting(problems):
+                _check_one_visit(patient, found)
     return rows
+
+
+def _check_one_visit(patient: str, found: Rows) -> None:
+    """Each table may hold one visit of the patient's, and yet not the same one."""
+    labels = [label for table, at in found.items() if table.matches.columns and (label := table.label(at))]
+    are_comparable = len({any(dates(label)) for label in labels}) == 1
+    if are_comparable and len(set(map(visit_key, labels))) > 1 and days_apart(labels) > _ONE_VISIT_DAYS:
+        raise InputError(
+            f"{listing(table.file for table in found)}: patient {quoted(patient)} is rated at the visits "
+            f"{listing(map(quoted, labels))}. {_NAME_THE_VISIT}"
+        )
 
 
 def _where(patient: str, label: str) -> str:
@@ -276,7 +198,7 @@ def _read_symptom(
 ) -> tuple[Floats, str]:
     """Its rating at each visit, and their source. A total that is not given is the sum of its items."""
     values, sources = np.full(len(rows), nan), []
-    for table, column in _columns(symptom, tables):
+    for table, column in columns_of(symptom, tables):
         sources.append(f"{quoted(table.table.header[column])} in {table.file.name}")
         table.values(column, symptom)  # checks the column, even if no row has a recording
         for index, (visit, found) in enumerate(rows.items()):
@@ -288,7 +210,7 @@ def _read_symptom(
                     f"{table.file}, row {table.rows(found[table])[0].number}: {symptom.code} of "
                     f"{quoted(_where(*visit))} is {value:g}, and {values[index]:g} in {sources[0]}. Keep one."
                 )
-    if (parts := _parts(symptom.code, tables)) and (np.isnan(values).any() or not sources):
+    if (parts := parts_of(symptom.code, tables)) and (np.isnan(values).any() or not sources):
         total = np.sum([_read_symptom(SYMPTOMS[code], tables, rows, problems)[0] for code in parts], axis=0)
         values = np.where(np.isnan(values), total, values)
         sources.append(f"the sum of its {len(parts)} items")
