@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from psyvoice_dist.align.acoustics import model_path
@@ -36,7 +35,7 @@ class Anchor(NamedTuple):
 
     word: int
     frame: int
-    pause: int
+    pause: int = 0
 
 
 class _Heard(NamedTuple):
@@ -51,7 +50,7 @@ def find_anchors(words: Sequence[Word], cepstra: Floats, frames: range) -> list[
     spoken = [index for index, word in enumerate(words) if word.pronunciations]
     names: dict[object, str] = {}
     written = [names.setdefault(words[index].pronunciations, f"w{len(names)}") for index in spoken]
-    if len(written) < _RUN:
+    if len(written) < _RUN or len(frames) < FRAMES_PER_S:
         return []
     heard = list(
         _recognise(written, dict(zip(written, (words[i] for i in spoken), strict=True)), cepstra, frames)

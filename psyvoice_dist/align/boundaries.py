@@ -9,13 +9,14 @@ from scipy.ndimage import correlate1d
 
 from psyvoice_dist.align.acoustics import N_STATES
 from psyvoice_dist.align.cepstra import mel_power
-from psyvoice_dist.arrays import Floats, Ints
+from psyvoice_dist.arrays import Bools, Floats, Ints
 from psyvoice_dist.jit import kernel, reads, writes
 from psyvoice_dist.study.audio import RATE_HZ
 from psyvoice_dist.study.records import Audio
 
 _TEMPER = 0.1  # frames overlap, so their likelihoods overstate the evidence
 _REACH = 2 * N_STATES  # states on either side of the best path
+_SPILL_FRAMES = 3
 _WINDOW, _HOP = 160, 40  # samples
 _SIDE = 6  # hops before and after an instant whose spectra are compared
 _FLOOR = 3e-3  # of the mean power in a band: changes beneath it are the room's
@@ -33,6 +34,14 @@ def expected_edges(scores: Floats, columns: Ints, stay: Floats, path: Ints) -> F
     forward, backward = np.full((2, len(path), 2 * _REACH + 1), -np.inf)
     _occupy(scores, columns.ravel(), moves, path - _REACH, forward, backward, occupancy)
     return np.concatenate([[0], occupancy.cumsum()[N_STATES - 1 : -1 : N_STATES], [len(path)]])
+
+
+def widen_pauses(edges: Floats, is_pause: Bools) -> Floats:
+    """Give the pauses back the frames that look like speech only because their slopes reach into a word."""
+    inwards = np.diff(is_pause.astype(int))  # 1 where a pause starts and -1 where it ends
+    lengths = np.diff(edges)
+    room = np.where(inwards > 0, lengths[:-1], lengths[1:]) / 3
+    return edges - np.pad(inwards * np.minimum(room, _SPILL_FRAMES), 1)
 
 
 def sharpen(audio: Audio, edges_s: Floats) -> Floats:

@@ -63,7 +63,7 @@ def speech_in(cepstra: Floats, frames: range) -> Floats:
 def contrast(speech: Floats) -> Floats:
     """(13,) factors that give back the spread which noise and echoes take from cepstra. Clean speech gets 1."""
     ratio = np.sqrt(english_model().covariance.diagonal() / (speech.var(axis=0, dtype=float) + 1e-9))
-    return np.asarray(np.clip(0.8 * ratio, 1, 3), np.float32)
+    return np.asarray(np.clip(0.9 * ratio, 1, 3), np.float32)
 
 
 def with_deltas(cepstra: Floats) -> Floats:

@@ -1,8 +1,10 @@
 """Cutting a recording and its transcript into pieces that are short enough to search in full."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
+
+import numpy as np
 
 from psyvoice_dist.align.anchors import Anchor, find_anchors
 from psyvoice_dist.align.cepstra import FRAMES_PER_S
@@ -11,9 +13,10 @@ from psyvoice_dist.arrays import Floats
 from psyvoice_dist.study.records import Turn
 
 _SLACK = 1 * FRAMES_PER_S  # by which a turn's times may be off
-_SHORT, _USUAL, _LONG, _LONGEST = (seconds * FRAMES_PER_S for seconds in (3, 15, 30, 120))
-_MOST_WORDS = 300
+_TRESPASS = FRAMES_PER_S // 5  # how much of that may lie in another speaker's turn
 _CLEAR_PAUSE = 15
+_SHORT, _USUAL, _LONG = (seconds * FRAMES_PER_S for seconds in (3, 15, 60))
+_MOST_WORDS = 300  # in a piece of that last length, which bounds the search's memory
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,10 @@ class Piece:
     frames: range
     turn: range  # the frames in which they are expected
     is_timed: bool  # whether the transcript gives that time to the patient
+
+    def is_searchable(self, longest: int) -> bool:
+        n_frames = len(self.frames)
+        return n_frames <= longest and len(self.words) * max(n_frames, _LONG) <= _MOST_WORDS * _LONG
 
     def part(self, first: Anchor, last: Anchor) -> "Piece":
         start, stop = (min(max(self.turn.start, anchor.frame), self.turn.stop) for anchor in (first, last))
@@ -56,24 +63,28 @@ def turn_frames(turns: Sequence[Turn], n_frames: int) -> list[range]:
 def _passages(turns: Sequence[Turn], n_frames: int) -> Iterator[Piece]:
     """Each run of untimed turns, whoever speaks them, and each short run of the patient's timed ones."""
     runs: list[tuple[list[Word], range, bool]] = []
-    placed = zip(turns, turn_frames(turns, n_frames), strict=True)
-    for (is_timed, is_wanted), group in groupby(placed, lambda pair: _kind(pair[0])):
-        for index, (turn, frames) in enumerate(group if is_wanted else ()):
-            words, span, _ = runs[-1] if index else ([], frames, is_timed)
-            is_near = frames.start - span.stop <= _SLACK and frames.stop - span.start <= _USUAL
-            if index and (is_near or not is_timed):
+    is_others = np.zeros(n_frames, bool)
+    in_frames = zip(turns, turn_frames(turns, n_frames), strict=True)
+    for (is_timed, is_wanted), group in groupby(in_frames, lambda pair: _kind(pair[0])):
+        for index, (turn, frames) in enumerate(group):
+            if not is_wanted:
+                is_others[frames.start : frames.stop] = True
+            elif index and (not is_timed or _is_near(runs[-1][1], frames)):
+                words, span, _ = runs.pop()
                 words += words_of(turn)
-                runs[-1] = (
-                    words,
-                    range(min(span.start, frames.start), max(span.stop, frames.stop)),
-                    is_timed,
-                )
+                runs.append((words, range(span.start, max(span.stop, frames.stop)), is_timed))
             else:
                 runs.append((words_of(turn), frames, is_timed))
     for words, span, is_timed in runs:
-        yield Piece(
-            words, range(max(span.start - _SLACK, 0), min(span.stop + _SLACK, n_frames)), span, is_timed
+        before, after = (
+            int((side[:_SLACK].cumsum() <= _TRESPASS).sum())
+            for side in (is_others[: span.start][::-1], is_others[span.stop :])
         )
+        yield Piece(words, range(span.start - before, span.stop + after), span, is_timed)
+
+
+def _is_near(run: range, turn: range) -> bool:
+    return run.start <= turn.start <= run.stop + _SLACK and turn.stop <= run.start + _USUAL
 
 
 def _kind(turn: Turn) -> tuple[bool, bool]:
@@ -85,36 +96,28 @@ def _shorten(piece: Piece, cepstra: Floats, tries: int) -> Iterator[Piece]:
     """Cut at anchors. A second try hears more, because it listens only for the words that are left."""
     if not any(word.is_patient for word in piece.words):
         return
-    if len(piece.frames) <= _LONG and len(piece.words) <= _MOST_WORDS:
-        yield piece
-        return
-    first, last = Anchor(0, piece.frames.start, 0), Anchor(len(piece.words), piece.frames.stop, 0)
-    if tries and (cuts := _choose(find_anchors(piece.words, cepstra, piece.frames), piece)):
+    first, last = Anchor(0, piece.frames.start), Anchor(len(piece.words), piece.frames.stop)
+    if tries and not piece.is_searchable(_LONG) and (cuts := _choose_cuts(piece, cepstra)):
         for ends in pairwise([first, *cuts, last]):
             yield from _shorten(piece.part(*ends), cepstra, tries - 1)
-    elif len(piece.frames) <= _LONGEST and len(piece.words) <= _MOST_WORDS:
+    elif piece.is_searchable(2 * _LONG):
         yield piece
     else:
         # Sound and text have parted here. What they still share lies next to the anchors on either side.
-        half = len(piece.words) // 2
-        parting = min(
-            (at for at, word in enumerate(piece.words) if word.opens),
-            key=lambda at: abs(at - half),
-            default=half,
-        )
-        n_frames = min(len(piece.frames), _LONGEST) // 2
-        head = Anchor(min(parting, _MOST_WORDS // 2), first.frame + n_frames, 0)
-        tail = Anchor(max(parting, last.word - _MOST_WORDS // 2), last.frame - n_frames, 0)
-        middle = piece.part(head, tail)
+        half, n_frames = last.word // 2, min(len(piece.frames) // 2, _LONG)
+        openings = [at for at, word in enumerate(piece.words) if at and word.opens]
+        parting = min(openings or [half], key=lambda at: abs(at - half))
+        head = Anchor(min(parting, _MOST_WORDS // 2), first.frame + n_frames)
+        tail = Anchor(max(parting, last.word - _MOST_WORDS // 2), last.frame - n_frames)
         yield piece.part(first, head)
-        yield Piece(middle.words, range(0), middle.turn, piece.is_timed)
+        yield replace(piece.part(head, tail), frames=range(0))
         yield piece.part(tail, last)
 
 
-def _choose(anchors: list[Anchor], piece: Piece) -> list[Anchor]:
+def _choose_cuts(piece: Piece, cepstra: Floats) -> list[Anchor]:
     """Cut where the speaker changes and in pauses, and between any two words only if a piece grows long."""
     cuts: list[Anchor] = []
-    for anchor in anchors:
+    for anchor in find_anchors(piece.words, cepstra, piece.frames):
         length = anchor.frame - (cuts[-1].frame if cuts else piece.frames.start)
         changes = piece.words[anchor.word - 1].is_patient != piece.words[anchor.word].is_patient
         if length >= (_USUAL if anchor.pause < _CLEAR_PAUSE else 0 if changes else _SHORT):

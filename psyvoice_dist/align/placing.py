@@ -6,7 +6,7 @@ import numpy as np
 
 from psyvoice_dist.align import grammar
 from psyvoice_dist.align.acoustics import Model, score_senones
-from psyvoice_dist.align.boundaries import expected_edges
+from psyvoice_dist.align.boundaries import expected_edges, widen_pauses
 from psyvoice_dist.align.pieces import Piece
 from psyvoice_dist.align.search import best_path
 from psyvoice_dist.arrays import Floats, Ints
@@ -41,15 +41,16 @@ def place(model: Model, piece: Piece, streams: Floats, margin: float) -> Placed:
 
     node, state = best_path(rival, scores, np.array(rival.senones), model.stay[rival.phone])
     scores -= scores[frames, model.plain[node, state], None]
-    in_turn = (frames >= piece.turn.start - piece.frames.start) & (
-        frames < piece.turn.stop - piece.frames.start
-    )
+    in_turn = np.isin(frames + piece.frames.start, piece.turn)
+    quiet, noise = (scores[:, model.plain[model.phones[name]]].max(axis=1) for name in ("SIL", "+NSN+"))
     # Other speech has pauses of its own, so that a word set amid it pays for cutting it in two.
-    quiet = scores[:, model.plain[model.phones["SIL"]]].max(axis=1)
     scores[:, -2] = np.maximum(np.where(in_turn, -margin, -0.6 * margin), quiet - 1)
-    noise = scores[:, model.plain[model.phones["+NSN+"]]].max(axis=1)
+    # The model's pause takes in many a breath and cough, so an event also wins by being louder than the room.
     # After some seconds, other speech is a cheaper account of a sound than the event is.
-    scores[:, -1] = np.where(in_turn, np.maximum(noise - 1, -margin - 0.1), -2 * margin)
+    level = streams[0, :, 0]
+    louder = np.clip((level - np.median(level[quiet >= min(quiet.max(), -1)])) / 8 - 1, -2, 1.5)
+    event = np.maximum(np.maximum(noise - 1, quiet + louder), -margin - 0.1) + 4 * np.minimum(louder, 0)
+    scores[:, -1] = np.where(in_turn, event, -2 * margin)
 
     columns = np.where(senones < 0, -1, np.searchsorted(scored, senones))
     node, state = best_path(graph, scores, columns, model.stay[graph.phone])
@@ -58,4 +59,5 @@ def place(model: Model, piece: Piece, streams: Floats, margin: float) -> Placed:
     phone, word = np.array([graph.phone, graph.word])[:, node[starts]]
     path = np.cumsum(np.diff(state, prepend=0) != 0)
     fine_edges = expected_edges(scores, columns[node[starts]], model.stay[phone], path)
+    fine_edges = widen_pauses(fine_edges, word == grammar.PAUSE)
     return Placed(piece, np.append(starts, len(frames)), phone, word, fit, senones[node, state], fine_edges)

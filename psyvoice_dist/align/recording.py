@@ -24,8 +24,8 @@ ADAPT_BY_DEFAULT = True
 _TRIAL_FRAMES = 120 * FRAMES_PER_S
 _SHORTEST_FRAMES = 10
 _PRIOR_FRAMES = 200  # with which the whole recording's mean weighs on a piece's
-_SURE_FIT = -1.0
-_LEAST_LEAD = 0.25  # nats a frame
+_SURE_FIT = -0.5  # above which no decoy is needed
+_LEAST_LEAD = 0.18  # over the decoy, as a share of the misfit: the worse words fit, the more is asked
 _LEAST_SHARE = 0.2
 
 Features = Callable[[Piece], Floats]
@@ -47,8 +47,8 @@ def align(audio: Audio, turns: Sequence[Turn], *, adapt: bool | None = None) -> 
     model, features = english_model(), _features(cepstra, usable)
 
     trial = [place(model, piece, features(piece), trust.LENIENT_MARGIN) for piece in _sample(usable)]
-    standard = trust.Standard(trust.usual_fit(trial))
-    if standard.usual_fit < _SURE_FIT and _lead_over_decoy(model, trial, features) < _LEAST_LEAD:
+    fit, standard = trust.fit_quantile(trial, 0.5), trust.Standard.of(trial)
+    if fit < _SURE_FIT and _lead_over_decoy(model, trial, features) < _LEAST_LEAD * -fit:
         raise _mismatch(audio, "its words fit the sound no better than the same words backwards")
     if ADAPT_BY_DEFAULT if adapt is None else adapt:
         model = _adapt(model, trial, features, standard)

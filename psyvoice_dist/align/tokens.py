@@ -11,7 +11,7 @@ from scipy.special import expit
 from psyvoice_dist.align import trust
 from psyvoice_dist.align.acoustics import english_model
 from psyvoice_dist.align.cepstra import FRAMES_PER_S
-from psyvoice_dist.align.grammar import OTHER, PAUSE
+from psyvoice_dist.align.grammar import PAUSE
 from psyvoice_dist.align.pieces import Piece
 from psyvoice_dist.align.placing import Placed
 from psyvoice_dist.align.records import Alignment, SpokenWord, Utterance
@@ -153,8 +153,8 @@ def _utterances(
 ) -> Iterator[Utterance]:
     """The patient's sentences, split at long gaps and where belief changes."""
     words, turn = placed.piece.words, placed.piece.turn
-    # A word that was not found gets the whole gap between its neighbours.
-    found = np.flatnonzero((placed.word != PAUSE) & (placed.word != OTHER))
+    # A word that was not found or not believed gets the whole gap between its neighbours.
+    found = np.flatnonzero(np.isin(placed.word, np.flatnonzero(is_believed)))
     numbers = np.arange(len(words))
     first, stop = (np.searchsorted(placed.word[found], numbers, side) for side in ("left", "right"))
     starts_s = np.append(edges_s[found], turn.stop / FRAMES_PER_S)

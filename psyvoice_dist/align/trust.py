@@ -25,6 +25,11 @@ class Standard(NamedTuple):
 
     usual_fit: float
 
+    @classmethod
+    def of(cls, trial: Sequence[Placed]) -> "Standard":
+        """Taken from the better words, so that wrong passages do not lower the bar for themselves."""
+        return cls(fit_quantile(trial, 0.75) - 0.8)
+
     @property
     def margin(self) -> float:
         return float(np.clip(3.5 - 1.25 * self.usual_fit, 3.5, LENIENT_MARGIN))
@@ -44,11 +49,11 @@ def word_fits(placed: Placed) -> tuple[Floats, Floats]:
     return np.where(is_found, fit, _MISSING_FIT * expected), np.where(is_found, frames, expected)
 
 
-def usual_fit(pieces: Sequence[Placed]) -> float:
-    """The median over the frames of all words."""
-    fit, frames = np.concatenate([np.empty((2, 0)), *map(word_fits, pieces)], axis=1)
+def fit_quantile(pieces: Sequence[Placed], share: float) -> float:
+    """The fit that this share of the words' frames falls short of."""
+    fit, frames = np.concatenate([word_fits(placed) for placed in pieces], axis=1)
     fit, frames = fit[frames > 0], frames[frames > 0]
-    return float(np.quantile(fit / frames, 0.5, weights=frames, method="inverted_cdf")) if len(fit) else 0.0
+    return float(np.quantile(fit / frames, share, weights=frames, method="inverted_cdf")) if len(fit) else 0.0
 
 
 def believed(placed: Placed, standard: Standard) -> Bools:
@@ -68,9 +73,10 @@ def believed(placed: Placed, standard: Standard) -> Bools:
     # The best path through two states. `lead` is how far belief is ahead of doubt after each word.
     lead = np.zeros(len(costs) + 1)
     for at, cost in enumerate(costs):
-        lead[at + 1] = np.clip(lead[at], -cost, cost) + evidence[at]
+        lead[at + 1] = np.clip(lead[at], -cost, cost) + max(evidence[at], -_SWITCH_COST)
     is_believed = lead >= 0
     for at in reversed(range(len(costs))):
         if abs(lead[at]) < costs[at]:
             is_believed[at] = is_believed[at + 1]
-    return is_believed[1:]
+    # One wrong word does not turn belief from its neighbours, but falls alone.
+    return is_believed[1:] & (fit - standard.least_fit * frames > -_SWITCH_COST)
