@@ -13,7 +13,9 @@ from psyvoice_dist.vocabulary.phonemes import FILLERS
 
 # What a spreadsheet would run as a formula, and our own mark, so that taking a mark off is never in doubt.
 _NEEDS_MARK = re.compile(r"'|\s*[=+\-@]|[\t\r]")
-_FIELD = re.compile(rb'("(?:[^"]|"")*"|[^,\r\n]*)(,|\r?\n|$)')
+_QUOTED = rb'"(?:[^"]|"")*"'
+_HEADER = re.compile(rb"%s(?:,%s)*\r?\n" % (_QUOTED, _QUOTED))
+_FIELD = re.compile(rb"(?:%s|[^,\n]*),?" % _QUOTED)
 
 
 def write_tables(tables: Mapping[str, pa.Table], folder: Location) -> None:
@@ -37,7 +39,7 @@ def read_table(folder: Location, stem: str) -> pa.Table:
             csv.ParseOptions(newlines_in_values=True),
             options,
         )
-    except (FileNotFoundError, UnicodeError, pa.ArrowInvalid) as error:
+    except (FileNotFoundError, ValueError) as error:
         cause = "is missing" if isinstance(error, FileNotFoundError) else "is not as it was written"
         raise InputError(f"{file} {cause}. Run the command that made this folder again.") from None
     names = [name.removeprefix("'") for name in table.column_names]
@@ -66,12 +68,9 @@ def _after_reading(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
 
 def _text_columns(content: bytes) -> list[str]:
     """The columns that the first row quotes. Arrow alone would read "007" as the number 7."""
-    rows: list[list[bytes]] = [[]]
-    for field in _FIELD.finditer(content):
-        rows[-1].append(field[1])
-        if field[2] != b",":
-            if len(rows) == 2:
-                break
-            rows.append([])
-    pairs = zip(rows[0], rows[1], strict=False)
-    return [name[1:-1].replace(b'""', b'"').decode() for name, value in pairs if value.startswith(b'"')]
+    header = _HEADER.match(content)
+    if not header:  # A spreadsheet drops the quotes when it saves, and with them the leading zeros.
+        raise ValueError("The header is not quoted")
+    names = [name[1:-1].replace(b'""', b'"').decode() for name in re.findall(_QUOTED, header[0])]
+    first_row = _FIELD.finditer(content, header.end())
+    return [name for name, field in zip(names, first_row, strict=False) if field[0].startswith(b'"')]

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from psyvoice_dist.features.spectra import MAX_HZ, frequencies_hz
+from psyvoice_dist.features.dimensions import MAX_HZ, frequencies_hz
 from psyvoice_dist.results.table_files import read_table, write_tables
 from psyvoice_dist.settings import Settings
 from psyvoice_dist.stats.cell import MOST_PREDICTIVE_P, Cell

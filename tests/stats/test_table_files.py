@@ -45,7 +45,8 @@ def test_what_is_missing_is_empty_and_a_first_row_without_text_loses_no_zeros(fo
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [(None, "is missing"), (b"", "not as"), (b'"a","b"\n1', "not as")]
+    ("content", "cause"),
+    [(None, "is missing"), (b"", "not as"), (b"id;p\r\n7;0,5\r\n", "not as"), (b'"a","b"\n1', "not as")],
 )
 def test_a_missing_or_damaged_table_gets_a_message(tmp_path, content, cause):
     if content is not None:
