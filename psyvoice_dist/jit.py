@@ -5,11 +5,11 @@ a helper in another file. Ours is keyed by content, in the user's cache folder.
 """
 
 import hashlib
-import inspect
 import os
+import pickle
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -24,6 +24,7 @@ R = TypeVar("R")
 # No fast-math: a kernel gives the same bits on every processor. Kernels allocate nothing, so they need no
 # reference counts.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_njit: Any = numba.njit  # its stubs lack these options
 
 
 def reads(dtype: Any, ndim: int = 1) -> Any:
@@ -38,12 +39,12 @@ def writes(dtype: Any, ndim: int = 1) -> Any:
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:
     """A part of a kernel, which only compiled code can call."""
-    return cast(Callable[P, R], numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Callable[P, R], _njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def routine(function: Callable[P, R]) -> Callable[P, R]:
     """A part of a kernel that need not be inlined."""
-    return cast(Callable[P, R], numba.njit(forceinline=False, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Callable[P, R], _njit(forceinline=False, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def kernel(*signature: Any) -> Callable[[Callable[P, R]], Callable[P, R]]:
@@ -54,6 +55,7 @@ def kernel(*signature: Any) -> Callable[[Callable[P, R]], Callable[P, R]]:
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         compiled = None
+        _version(Path(function.__code__.co_filename).parent)  # now, in case the files change before the call
 
         @wraps(function)
         def call(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -68,34 +70,40 @@ def kernel(*signature: Any) -> Callable[[Callable[P, R]], Callable[P, R]]:
 
 
 def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
-    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = _njit(nogil=True, **_OPTIONS)(function)
     # A read-only home or a full disk costs a compilation and nothing more.
     with suppress(OSError):
-        store = _Cache(function)
+        store: Any = _Cache(function)  # type: ignore[no-untyped-call]
         # Of the workers that start together, one compiles and the others load its work.
         with FileLock(Path(store.cache_path) / f"{function.__name__}.lock"):
             dispatcher._cache = store
-            dispatcher.compile(signature)
+            try:
+                dispatcher.compile(signature)
+            except (EOFError, pickle.UnpicklingError):  # cut short by a crash
+                store.flush()
+                dispatcher.compile(signature)
     dispatcher._cache = caching.NullCache()
     dispatcher.compile(signature)
     dispatcher.disable_compile()
     return dispatcher
 
 
-class _Locator(caching._CacheLocator):
-    """A folder named by all the source that a kernel can reach: its own package, this file and the lanes."""
+@cache
+def _version(package: Path) -> str:
+    """A digest of all the source that a kernel can reach: its own package, this file and the lanes."""
+    files = [Path(__file__), Path(__file__).with_name("lanes.py"), *sorted(package.glob("*.py"))]
+    return hashlib.sha256(numba.__version__.encode() + b"".join(map(Path.read_bytes, files))).hexdigest()[:20]
 
+
+class _Locator(caching._CacheLocator):
     def __init__(self, source: Path) -> None:
-        here = Path(__file__)
-        files = [here, here.with_name("lanes.py"), *sorted(source.parent.glob("*.py"))]
-        digest = hashlib.sha256(numba.__version__.encode() + b"".join(file.read_bytes() for file in files))
         root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("psyvoice"))
-        self.folder = root / "kernels" / digest.hexdigest()[:20]
+        self.folder = root / "kernels" / _version(source.parent)
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     @classmethod
     def from_function(cls, py_func: Callable[..., Any], py_file: str) -> "_Locator":
-        return cls(Path(inspect.getfile(py_func)))
+        return cls(Path(py_file))
 
     def get_cache_path(self) -> str:
         return str(self.folder)
@@ -108,7 +116,7 @@ class _Locator(caching._CacheLocator):
 
 
 class _Results(caching.CompileResultCacheImpl):
-    _locator_classes = [_Locator]  # noqa: RUF012
+    _locator_classes: Any = (_Locator,)
 
 
 class _Cache(caching.FunctionCache):

@@ -27,18 +27,18 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Any:
 class _Lanes(types.Type):
     def __init__(self, dtype: Any, width: int) -> None:
         self.dtype, self.width = dtype, width
-        super().__init__(f"Lanes({dtype}, {width})")  # type: ignore[no-untyped-call, unused-ignore]
+        super().__init__(f"Lanes({dtype}, {width})")  # type: ignore[no-untyped-call]
 
     @property
     def is_real(self) -> bool:
         return isinstance(self.dtype, types.Float)
 
 
-@register_model(_Lanes)  # type: ignore[untyped-decorator, unused-ignore]
+@register_model(_Lanes)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
         lane = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(lane, lanes.width))
+        super().__init__(manager, lanes, ir.VectorType(lane, lanes.width))  # type: ignore[no-untyped-call]
 
 
 def _operation(define: Callable[..., Any]) -> Any:

@@ -4,14 +4,17 @@ import numpy as np
 
 from psyvoice_dist.arrays import Floats
 from psyvoice_dist.jit import inline
-from psyvoice_dist.lanes import full, load, store, total
+from psyvoice_dist.lanes import at, full, load, store, total
 
 ORDER = 128
 LAGS = 32  # summed side by side
-PADDING = ORDER + LAGS  # zeros that must follow a signal
-WORK_SHAPE = (7, ORDER + LAGS)
-# The fast form is kept while its estimate of its own relative rounding error is below this.
-TOLERANCE = 1e-4
+PADDING = 2 * LAGS  # zeros that must follow a signal
+WORK_SHAPE = (7, ORDER + 8)
+# The fast form is kept while its estimate of its own relative rounding error is below this. On speech
+# with an offset or a narrow band, the spectrum's error in dB is up to 500 times the estimate.
+TOLERANCE = 4e-6
+# The lattice carries its error's energy from order to order until so little is left that rounding shows.
+RESUM_BELOW = 1e-3
 EPSILON = float(np.finfo(np.float64).eps)
 # A signal that is predicted to this share of its energy (-200 dB) has only rounding error left to model.
 EXHAUSTED = 1e-20
@@ -20,9 +23,9 @@ EXHAUSTED = 1e-20
 @inline
 def dot(x: Floats, y: Floats, n: int) -> float:
     """The inner product of the first `n` values."""
-    sums, whole = full(8, 0.0), n & -8
-    for i in range(0, whole, 8):
-        sums += load(x, i, 8) * load(y, i, 8)
+    sums, whole = full(16, 0.0), n & -16
+    for i in range(0, whole, 16):
+        sums += load(x, i, 16) * load(y, i, 16)
     rest = 0.0
     for i in range(whole, n):
         rest += x[i] * y[i]
@@ -39,28 +42,40 @@ def _reflect(values: Floats, last: int, k: float) -> None:
 
 @inline
 def burg(x: Floats, n: int, a: Floats, work: Floats, spare: Floats) -> float:
-    """Fit the `n` samples of `x`. Write the polynomial (leading 1) to `a`; return the prediction error's power.
+    """Fit `n` samples. Write the polynomial (leading 1) to `a`; return the prediction error's power.
 
     `x` is overwritten. `spare` is as long as `x`.
     """
-    power = _from_autocorrelation(x, n, a, work)
+    power = _from_autocorrelation(x, n, a, work, spare)
     return power if power > 0 else _from_lattice(x, n, a, spare)
 
 
 @inline
-def _from_autocorrelation(x: Floats, n: int, a: Floats, work: Floats) -> float:
+def _autocorrelate(x: Floats, n: int, lagged: Floats, shifted: Floats) -> None:
+    """Every fourth sample at a time, from a shifted copy: loads that are aligned run twice as fast."""
+    for lag in range(ORDER):
+        lagged[lag] = 0.0
+    for phase in range(4):
+        for i in range(0, n + LAGS, 8):
+            store(shifted, i, load(x, i + phase, 8))
+        for lag in range(0, ORDER, LAGS):
+            sums = load(lagged, lag, LAGS)
+            for i in range(0, n - lag, 4):
+                sums += load(shifted, i + lag, LAGS) * at(shifted, i)[0]
+            store(lagged, lag, sums)
+    lagged[ORDER] = dot(x, x[ORDER:], n - ORDER)
+
+
+@inline
+def _from_autocorrelation(x: Floats, n: int, a: Floats, work: Floats, spare: Floats) -> float:
     """Vos's form ("A fast implementation of Burg's method", 2013), or 0 where rounding would spoil it.
 
     It reads the signal once. With R the matrix of summed forward and backward products, a·Ra is the
     prediction error's energy, and each order changes R only by the samples that leave at either end.
     """
     lagged, gradient, last_row, mirrored, head, tail = work[0], work[1], work[2], work[3], work[4], work[5]
-    energy = lagged[0] = dot(x, x, n)
-    for lag in range(1, ORDER + 1, LAGS):
-        sums = full(LAGS, 0.0)
-        for i in range(n - lag):
-            sums += load(x, i + lag, LAGS) * x[i]
-        store(lagged, lag, sums)
+    _autocorrelate(x, n, lagged, spare)
+    energy = lagged[0]
     for i in range(ORDER + 1):
         a[i] = 0.0
         head[i], tail[i] = x[ORDER - i], x[n - 1 - ORDER + i]
@@ -83,26 +98,37 @@ def _from_autocorrelation(x: Floats, n: int, a: Floats, work: Floats) -> float:
         _reflect(a, m, k)
         _reflect(gradient, m, k)
         power *= 1 - k * k
-    return power
+    return float(power)
 
 
 @inline
 def _from_lattice(forward: Floats, n: int, a: Floats, backward: Floats) -> float:
     """Burg's own recursion on the forward and backward errors, which stays accurate for any signal."""
-    for i in range(n):
-        backward[i] = forward[i]
+    energy = dot(forward, forward, n)
     for i in range(ORDER + 1):
         a[i] = 0.0
-    energy = dot(forward, forward, n)
-    a[0], power = 1.0, energy / n
+    for i in range(n + LAGS):
+        forward[i], backward[i] = forward[i + 1], forward[i]
+    a[0], power, error, summed = 1.0, energy / n, 0.0, energy
+    cross = dot(forward, backward, n)
     for m in range(1, ORDER + 1):
-        ahead, count = forward[m:], n - m
-        error = dot(ahead, ahead, count) + dot(backward, backward, count)
+        # The errors that pair up lie at the same index, and zeros follow them.
+        count = n - m
+        error, backward[count] = error - backward[count] ** 2, 0.0
+        if error < RESUM_BELOW * summed:
+            error = summed = dot(forward, forward, count) + dot(backward, backward, count)
         if error <= EXHAUSTED * energy:
             break
-        k = -2 * dot(ahead, backward, count) / error
-        for i in range(count):
-            ahead[i], backward[i] = ahead[i] + k * backward[i], backward[i] + k * ahead[i]
+        k = -2 * cross / error
         _reflect(a, m, k)
         power *= max(1 - k * k, EPSILON)
+        error = error * (1 - k * k) - (forward[0] + k * backward[0]) ** 2
+        sums = full(16, 0.0)
+        for i in range(0, count, 16):
+            ahead = load(forward, i + 1, 16) + load(backward, i + 1, 16) * k
+            behind = load(backward, i, 16) + load(forward, i, 16) * k
+            store(forward, i, ahead)
+            store(backward, i, behind)
+            sums += ahead * behind
+        cross = total(sums)
     return power

@@ -9,9 +9,9 @@ _SPEECH = [PHONEME_INDEX[phoneme] for phoneme in (*CONSONANTS, *VOWELS)]
 
 
 def speech_level_db(phoneme: Ints, power: Floats, duration_s: Floats) -> float:
-    """The mean power of one recording's speech, in dB relative to full scale, from its (n_tokens,) kept tokens.
+    """The mean power of one recording's speech, in dB from full scale, from its (n_tokens,) kept tokens.
 
-    Pauses and fillers do not count, so that silence or a cough does not move it, unless there is nothing else.
+    Pauses and fillers count only if there is nothing else, so that silence or a cough does not move it.
     """
     if not len(power):
         return 0.0
@@ -21,7 +21,7 @@ def speech_level_db(phoneme: Ints, power: Floats, duration_s: Floats) -> float:
 
 
 def remove_level(values: Floats, level_db: Floats, kind: str) -> Floats:
-    """(n_tokens, n_features) float32: `values` relative to the level (n_tokens,) of each token's recording."""
+    """(n_tokens, n_features) float32: `values` less each token's recording's level, (n_tokens,)."""
     relative = np.array(values, np.float32)
     follows_gain = relative if kind == "ar" else relative[:, :1]
     follows_gain -= np.reshape(level_db, (-1, 1))

@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 
 from psyvoice_dist.arrays import Floats, Ints
-from psyvoice_dist.features.spectra import MAX_HZ, MIN_HZ
+from psyvoice_dist.features.dimensions import MAX_HZ, MIN_HZ, N_COEFFICIENTS
 from psyvoice_dist.study.audio import RATE_HZ
 
 WINDOW, HOP, N_FFT = 400, 160, 512  # 25 ms, 100 a second
-N_BANDS, N_COEFFICIENTS = 40, 13
+N_BANDS = 40
 FLOOR = 1e-10  # of the token's strongest band, so that the floor follows the gain
 
 

@@ -7,20 +7,14 @@ from numba import float32, float64, int64
 
 from psyvoice_dist.arrays import Floats, Ints
 from psyvoice_dist.features.burg import EXHAUSTED, ORDER, PADDING, WORK_SHAPE, burg
+from psyvoice_dist.features.dimensions import MAX_HZ, N_POINTS, frequencies_hz
 from psyvoice_dist.jit import inline, kernel, reads, writes
-from psyvoice_dist.lanes import full, load, store
+from psyvoice_dist.lanes import aligned_zeros, full, load, store
 
-N_POINTS = 64
-MIN_HZ, MAX_HZ = 20.0, 6400.0
 UPSAMPLED_HZ = 32_000
 REACH = 10  # samples at 16 kHz that the upsampling filter reads on either side
 STRIDE = 16  # samples or points computed side by side
 MARGIN = REACH + STRIDE
-
-
-def frequencies_hz(max_hz: float = MAX_HZ) -> Floats:
-    """(64,): where the spectrum is evaluated."""
-    return np.linspace(MIN_HZ, max_hz, N_POINTS)
 
 
 def ar_spectra(samples: Floats, starts: Ints, stops: Ints, max_hz: float = MAX_HZ) -> Floats:
@@ -39,8 +33,8 @@ def ar_spectra(samples: Floats, starts: Ints, stops: Ints, max_hz: float = MAX_H
         lengths,
         _upsampling_filter(),
         _fourier_basis(max_hz),
-        np.zeros((3, 2 * lengths.max(initial=0) + PADDING)),
-        np.zeros(WORK_SHAPE),
+        aligned_zeros((3, (2 * lengths.max(initial=0) + PADDING + 7) // 8 * 8), np.float64),
+        aligned_zeros(WORK_SHAPE, np.float64),
         spectra,
     )
     return (10 * np.log10(spectra)).astype(np.float32)
@@ -51,7 +45,7 @@ def _upsampling_filter() -> Floats:
     """The taps of `scipy.signal.resample_poly(x, 2, 1)`, whose import takes longer than a chunk's spectra."""
     offsets = np.arange(-2 * REACH, 2 * REACH + 1)
     taps: Floats = np.sinc(offsets / 2) * np.kaiser(len(offsets), 5.0)
-    return 2 * taps / taps.sum()
+    return np.asarray(2 * taps / taps.sum())
 
 
 @cache
@@ -72,10 +66,10 @@ def _upsample(samples: Floats, n: int, taps: Floats, wide: Floats, between: Floa
             pair = load(wide, i + REACH - j, STRIDE) + load(wide, i + REACH + 1 + j, STRIDE)
             sums += pair * taps[2 * (REACH + j) + 1]
         store(between, i, sums)
+    centre = taps[2 * REACH]
     for i in range(n):
-        out[2 * i], out[2 * i + 1] = wide[i + REACH] * taps[2 * REACH], between[i]
-    for i in range(PADDING):
-        out[2 * n + i] = 0.0
+        out[2 * i], out[2 * i + 1] = wide[i + REACH] * centre, between[i]
+    store(out, 2 * n, full(PADDING, 0.0))
 
 
 @kernel(

@@ -8,13 +8,13 @@ import numpy as np
 from numba import float32, float64, int64
 
 from psyvoice_dist.arrays import Bools, Floats, Ints
-from psyvoice_dist.features.mfcc import N_COEFFICIENTS, mean_mfccs
-from psyvoice_dist.features.spectra import MAX_HZ, N_POINTS, REACH, ar_spectra
+from psyvoice_dist.features.dimensions import MAX_HZ, N_FEATURES
+from psyvoice_dist.features.mfcc import mean_mfccs
+from psyvoice_dist.features.spectra import REACH, ar_spectra
 from psyvoice_dist.jit import kernel, reads, writes
 from psyvoice_dist.study.audio import RATE_HZ, read_samples
 from psyvoice_dist.study.records import Audio, Phones
 
-N_FEATURES = {"ar": N_POINTS, "mfcc": N_COEFFICIENTS}
 SHORTEST = RATE_HZ // 100  # 10 ms: an aligner's frame, and 2.5 upsampled samples for each coefficient
 LONGEST = RATE_HZ // 2  # of a longer token, the middle is analysed
 # Tokens are read together unless a gap lies between them, or memory would grow with the chunk.
@@ -50,12 +50,8 @@ def describe(audio: Audio, phones: Phones, *, kind: str = "ar", max_hz: float = 
         tokens = tokens[variances > 0]
         values[tokens] = analyse(samples, starts[tokens] - origin, stops[tokens] - origin, max_hz)
 
-    reasons = {
-        "shorter than 10 ms": ~long_enough,
-        "digital silence": long_enough & (power == 0),
-        "samples that are not numbers": np.isnan(power),
-    }
     kept = power > 0
+    reasons = {"shorter than 10 ms": ~long_enough, "digital silence": long_enough & ~kept}
     left_out = +Counter({reason: int(tokens.sum()) for reason, tokens in reasons.items()})
     return Described(kept, values[kept], power[kept], left_out)
 
@@ -68,7 +64,7 @@ def _stretches(tokens: Ints, starts: Ints) -> Iterator[Ints]:
 
 @kernel(reads(float32), reads(int64), reads(int64), writes(float64))
 def _fill_variances(samples: Floats, starts: Ints, stops: Ints, variances: Floats) -> None:
-    """Exactly 0 for a constant token, and NaN where it or the filter's reach holds a NaN or an infinity."""
+    """Measured from each token's first sample, so that a constant token gives exactly 0."""
     for token in range(len(starts)):
         start, stop = starts[token], stops[token]
         first = np.float64(samples[start])
@@ -76,6 +72,4 @@ def _fill_variances(samples: Floats, starts: Ints, stops: Ints, variances: Float
         for sample in samples[start:stop]:
             linear += sample - first
             square += (sample - first) * (sample - first)
-        for i in range(REACH):
-            square += 0.0 * samples[start - 1 - i] + 0.0 * samples[stop + i]
         variances[token] = (square - linear * linear / (stop - start)) / (stop - start)

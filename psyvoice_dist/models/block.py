@@ -66,12 +66,12 @@ def fit_block(
 
 
 def block_cost_s(model: str, n_rows: int, n_columns: int, n_trees: int, kernel_tokens: int = 2000) -> float:
-    """Roughly the core-seconds that `fit_block` takes on 64 features, for sizing batches and telling the time."""
+    """Roughly the core-seconds that `fit_block` takes on 64 features, for sizing batches."""
     sampled = min(n_rows, kernel_tokens)
     tree = n_rows * log2(n_rows + 2)
     column_s = {
-        "forest": n_trees * (1e-6 + 1.2e-8 * tree),
-        "sklearn-forest": n_trees * (8e-4 + 1.2e-6 * tree),
+        "forest": n_trees * (2e-6 + 9e-9 * tree),
+        "sklearn-forest": n_trees * (3e-4 + 9.5e-7 * tree),
         "svr": 2e-3 + 6e-8 * sampled**2,
         "knn": 1e-4 + 1e-10 * n_rows**2,
         "kernel": 2e-4 + 5e-9 * sampled**2,

@@ -1,4 +1,4 @@
-"""The forest's randomness. Each draw is a hash of where it is used, so the order of the work changes nothing."""
+"""The forest's randomness. A draw is a hash of where it is used, so the order of work changes nothing."""
 
 from typing import Any
 

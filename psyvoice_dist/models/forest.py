@@ -1,7 +1,7 @@
 """Breiman's regression forest, for many columns of ratings on the same rows.
 
-The settings are scikit-learn's `RandomForestRegressor(max_features=1/3, min_samples_leaf=5)`. Everywhere here
-`train` is (n_rows, n_features) and finite, and a row's rating is `ratings[column, visit[row]]`, NaN if missing.
+The settings are scikit-learn's `RandomForestRegressor(max_features=1/3, min_samples_leaf=5)`. `train` is
+(n_rows, n_features) and finite, and a row's rating is `ratings[column, visit[row]]`, NaN if missing.
 """
 
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ class Forests(NamedTuple):
 def fit_predict(
     train: Floats, visit: Ints, ratings: Floats, held: Floats, *, tree_counts: Sequence[int], seed: int
 ) -> Floats:
-    """(n_tree_counts, n_columns, n_held) float64: what `grow` and `predict` would give, with no tree stored."""
+    """(n_tree_counts, n_columns, n_held) float64: as from `grow` and `predict`, with no tree stored."""
     if held.shape[1] != train.shape[1]:
         raise ValueError(f"The training rows have {train.shape[1]} features and the held-out {held.shape[1]}")
     training = _prepare(train, visit, ratings)
@@ -62,8 +62,8 @@ def grow(train: Floats, visit: Ints, ratings: Floats, *, n_trees: int, seed: int
     counts, parts = np.empty((n_trees, len(ratings)), np.int64), []
     for tree in range(n_trees):
         grow_tree(training, int(seed) % 2**63, tree, target, kept, scratch)
-        counts[tree] = kept.count
-        used = np.arange(kept.value.shape[1]) < kept.count[:, None]
+        counts[tree] = kept.n_nodes
+        used = np.arange(kept.value.shape[1]) < kept.n_nodes[:, None]
         parts.append((kept.feature[used], kept.value[used], kept.left[used]))
     roots = np.cumsum(counts).reshape(counts.shape) - counts
     return Forests(np.ascontiguousarray(roots.T), *map(np.concatenate, zip(*parts, strict=True)))
@@ -76,7 +76,8 @@ def predict(forests: Forests, rows: Floats) -> Floats:
     roots, feature, value, left, rows = map(np.ascontiguousarray, (*forests, rows), dtypes)
     if not (len(feature) == len(value) == len(left) and _add_leaves(roots, feature, value, left, rows, sums)):
         raise ValueError(f"The stored trees are damaged, or were not grown on {rows.shape[1]} features")
-    return sums / forests.roots.shape[1]
+    sums /= roots.shape[1]
+    return sums
 
 
 @kernel(reads(int64, 2), reads(int32), reads(float64), reads(int32), reads(float32, 2), writes(float64, 2))
@@ -101,8 +102,8 @@ def _add_leaves(roots: Ints, feature: Ints, value: Floats, left: Ints, rows: Flo
 
 
 def _prepare(train: Floats, visit: Ints, ratings: Floats) -> Training:
-    if len(visit) != len(train) or not np.isfinite(train).all():
-        raise ValueError("Each training row needs a visit, and features that are finite")
+    if len(visit) != len(train):
+        raise ValueError("Each training row needs a visit")
     visits, compact, counts = np.unique(visit, return_inverse=True, return_counts=True)
     order = np.argsort(compact, kind="stable")
     own = np.array(ratings[:, visits], np.float64, order="C")
@@ -110,4 +111,4 @@ def _prepare(train: Floats, visit: Ints, ratings: Floats) -> Training:
         raise ValueError("A rating is infinite")
     first_row = np.concatenate([[0], np.cumsum(counts)])
     ranked = np.argsort(own, axis=1, kind="stable")
-    return Training(bin_rows(train[order]), compact[order].astype(np.uint32), first_row, own, ranked)
+    return Training(bin_rows(train, order), compact[order].astype(np.uint32), first_row, own, ranked)

@@ -77,7 +77,7 @@ def subtract(tables: Ints, others: Ints, size: int) -> None:
 
 @inline
 def mix(tables: Ints, size: int, tallies: Ints, visits: Ints, steps: Ints, n_visits: int) -> None:
-    """A large root's tables, from some visits' tallies (the upper halves of their tables) and ratings in steps."""
+    """A large root's tables, from some visits' tallies (their tables' upper 32 bits) and steps."""
     for i in range(0, size, 32):
         upper = lower = full(32, np.int32(0))
         for k in range(n_visits):

@@ -5,8 +5,8 @@
     LARGE       64              16       16                          32
     HUGE        64               –       32                          32
 
-A node takes the tightest packing that holds its sums. Steps run from its lowest rating to its highest, and are
-made afresh when a descendant spans too few. They only choose splits: leaves use the ratings themselves.
+A node takes the tightest packing that holds its sums. Steps run from its lowest rating to its highest, and
+are made afresh when a descendant spans too few. They only choose splits: leaves use the ratings themselves.
 """
 
 from psyvoice_dist.arrays import Floats, Ints
@@ -33,7 +33,7 @@ def distance(rating: float, lowest: float) -> float:
 
 @inline
 def pack(rows: Ints, n: int, weights: Ints, visit: Ints, rating: Floats, entries: Ints) -> tuple[int, float]:
-    """Write the entries of `n` rows, which are in order of rating. Return the packing and `to_steps`'s scale."""
+    """Write the entries of `n` rows in order of rating. Return the packing and the steps' scale."""
     weight = 0
     for i in range(n):
         weight += weights[rows[i]]

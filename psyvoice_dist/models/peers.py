@@ -71,7 +71,7 @@ def _neighbours(x: Floats, visit: Ints, ratings: Floats, held: Floats) -> Floats
 
 
 def _kernel_machine(model: str, x: Floats, visit: Ints, ratings: Floats, held: Floats) -> Floats:
-    """Support-vector or kernel ridge regression, with a Gaussian kernel and ratings in standard deviations."""
+    """Support-vector or kernel ridge regression, with a Gaussian kernel, on standardised ratings."""
     gamma = 1 / x.shape[1]
     gram = rbf_kernel(x, gamma=gamma)
     if model == "kernel":

@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-
 from psyvoice_dist.arrays import Ints
 from psyvoice_dist.jit import inline, routine
 from psyvoice_dist.lanes import at, load, own_registers, store
-from psyvoice_dist.models.bins import N_BINS
+from psyvoice_dist.models.bins import CELL
 
 RUN = 8  # row numbers are copied this many at a time, so every list has as many to spare
 
@@ -33,19 +31,19 @@ def partition(rows: Ints, n: int, values: Any, cut: Any, spare: Ints) -> int:
 
 
 @inline
-def lowest_bin(rows: Ints, n: int, binned: Ints, floor: int) -> Any:
-    """The lowest bin of `n` rows, none of which is below `floor`."""
-    lowest = np.int64(N_BINS)
+def first_occupied(rows: Ints, n: int, slices: Ints, first: int) -> int:
+    """Where the lowest bin that holds one of `n` rows begins. None lies below the bin at slice `first`."""
+    gap = 255
     for i in range(n):
-        lowest = min(lowest, np.int64(binned[rows[i]]))
-        if lowest == floor:
+        gap = min(gap, slices[rows[i]] - first)
+        if gap < CELL:
             break
-    return lowest
+    return first + (gap & -CELL)
 
 
 @inline
-def varies(rows: Ints, n: int, binned: Ints) -> bool:
+def varies(rows: Ints, n: int, slices: Ints) -> bool:
     i = 1
-    while i < n and binned[rows[i]] == binned[rows[0]]:
+    while i < n and slices[rows[i]] == slices[rows[0]]:
         i += 1
     return i < n

@@ -75,8 +75,9 @@ def _node(weight: int, steps: int, n_sizes: int) -> _Node:
 
 @inline
 def _score(node: _Node, size: Vector, weight: Vector, steps: Vector, label: Vector) -> Vector:
-    """With w and s the left side's weight and weighted rating, and W and S the node's, the squared error falls
-    in proportion to (s - wS/W)² / (w (W - w)).
+    """The squared error falls in proportion to (s - wS/W)² / (w (W - w)).
+
+    w and s are the left side's weight and weighted rating; W and S are the node's.
     """
     w = convert(weight, np.float32)
     excess = convert(steps, np.float32) - w * node.mean

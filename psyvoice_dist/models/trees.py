@@ -7,7 +7,7 @@ import numpy as np
 from psyvoice_dist.arrays import Floats, Ints
 from psyvoice_dist.jit import inline, kernel
 from psyvoice_dist.lanes import at
-from psyvoice_dist.models.bins import Bins, threshold
+from psyvoice_dist.models.bins import CELL, Bins, group_slices, last_slice, threshold
 from psyvoice_dist.models.draws import bootstrap, deal, derive
 from psyvoice_dist.models.histograms import (
     AT_ONCE,
@@ -30,7 +30,7 @@ from psyvoice_dist.models.packing import (
     pack,
     to_steps,
 )
-from psyvoice_dist.models.rows import copy_rows, lowest_bin, partition, varies
+from psyvoice_dist.models.rows import copy_rows, first_occupied, partition, varies
 from psyvoice_dist.models.splits import BIN_BITS, MIN_LEAF, score_large, score_small
 from psyvoice_dist.models.workspace import LEAF, Held, Kept, Node, Scratch, Training
 
@@ -51,6 +51,7 @@ def grow_tree(training: Training, seed: int, tree: int, held: Held, kept: Kept, 
     bins, stack, keeps = training.bins, scratch.stack, kept.value.shape[1] > 0
     key = derive(derive(seed, 0), tree)
     bootstrap(derive(key, _WEIGHTS), scratch.weights)
+    group_slices(bins, tree % CELL)
     heaviest = _fill_bag(training, scratch)
     for number in range(len(training.ratings)):
         root: Node = stack[0]
@@ -73,7 +74,9 @@ def grow_tree(training: Training, seed: int, tree: int, held: Held, kept: Kept, 
                 depth -= 1
             else:
                 smaller = stack[depth + 1]
-                value = _divide(bins, held, node, smaller, feature, below, n_nodes, scratch)
+                value = _divide(
+                    bins, held, node, smaller, feature, last_slice(below, tree % CELL), n_nodes, scratch
+                )
                 grows_larger, grows_smaller = keeps or _is_reached(node), keeps or _is_reached(smaller)
                 if not grows_larger:
                     _copy_node(smaller, node)
@@ -84,7 +87,7 @@ def grow_tree(training: Training, seed: int, tree: int, held: Held, kept: Kept, 
                 kept.feature[place], kept.value[place] = feature, value
                 kept.left[place] = 0 if feature == LEAF else n_nodes
             n_nodes += 2 * (feature != LEAF)
-        kept.count[number] = n_nodes
+        kept.n_nodes[number] = n_nodes
 
 
 @inline
@@ -209,17 +212,19 @@ def _divide(
     node: Node,
     sibling: Node,
     feature: int,
-    below: int,
+    last: int,
     n_nodes: int,
     scratch: Scratch,
 ) -> Any:
-    """Turn `node` into its larger child and `sibling` into the smaller. Return the threshold."""
-    binned, spare = at(bins.by_feature, feature * bins.by_feature.shape[1]), at(scratch.spare_rows, 0)
-    n_left = partition(at(scratch.rows, node.start), node.stop - node.start, binned, np.uint8(below), spare)
+    """Turn `node` into its larger child and `sibling` into the smaller, parting them after slice `last`.
+
+    Return the threshold.
+    """
+    slices, spare = at(bins.by_feature, feature * bins.by_feature.shape[1]), at(scratch.spare_rows, 0)
+    n_left = partition(at(scratch.rows, node.start), node.stop - node.start, slices, np.uint8(last), spare)
     middle = node.start + n_left
-    cut = threshold(
-        bins, feature, below, lowest_bin(at(scratch.rows, middle), node.stop - middle, binned, below + 1)
-    )
+    above = first_occupied(at(scratch.rows, middle), node.stop - middle, slices, last + 1)
+    cut = threshold(bins, feature, last, above)
     held_rows, values = (
         at(scratch.held_rows, node.held_start),
         at(held.by_feature, feature * held.by_feature.shape[1]),
@@ -255,15 +260,16 @@ def _copy_node(source: Node, target: Node) -> None:
 def _hand_down(
     bins: Bins, larger: Node, smaller: Node, grows_smaller: bool, tables: Ints, scratch: Scratch
 ) -> None:
-    """Make the parent's tables the larger child's, by taking the smaller child out, where that is the quickest way.
+    """Make the parent's tables the larger child's, by taking out the smaller, where that is quickest.
 
-    A node that could be SMALL stays LARGE if it gets tables, so that choice must not depend on what is reached.
+    A node that could be SMALL stays LARGE if it gets tables, so that must not depend on what is reached.
     """
     n_larger, n_smaller, size = (
         larger.stop - larger.start,
         smaller.stop - smaller.start,
         scratch.tables.shape[1],
     )
+    # Scoring every feature costs as much more as 80 rows of a small node, and taking a row out as two.
     larger.has_tables = n_larger > min(MAX_ROWS[SMALL], 2 * n_smaller + 80)
     smaller.has_tables = grows_smaller and n_smaller > MAX_ROWS[SMALL]
     if smaller.has_tables:

@@ -13,7 +13,7 @@ from psyvoice_dist.models.packing import LARGE, MAX_ROWS, MAX_WEIGHT, SMALL
 from psyvoice_dist.models.rows import RUN
 
 LEAF = -1  # in place of a feature
-# Mixing a root from its visits' tallies beats building it from this many rows a visit, if the tallies stay in cache.
+# Mixing a root from tallies beats building it from this many rows a visit, while they stay in cache.
 _MIN_ROWS_A_VISIT, _MAX_VISITS = 24, 256
 
 
@@ -38,7 +38,7 @@ class Kept(NamedTuple):
     feature: Ints  # (n_columns, capacity) int32
     value: Floats
     left: Ints
-    count: Ints  # (n_columns,) nodes
+    n_nodes: Ints  # (n_columns,)
 
 
 Node = Any  # one that waits to be grown: a record of these fields
