@@ -10,7 +10,7 @@ from psyvoice_dist.arrays import Floats, Ints
 from psyvoice_dist.models.forest import Forests, grow, predict
 from psyvoice_dist.stats.summaries import visit_means
 
-# Trees grow with their tokens. This many tokens × trees, over all forests, is about 60 MB of model.
+# Trees grow with their tokens. This many tokens × trees, over all forests, is at most about 90 MB of model.
 _BUDGET = 100_000_000
 _FEWEST_TOKENS = 500
 

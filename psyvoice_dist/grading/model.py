@@ -67,11 +67,11 @@ class Model:
     fingerprints: Bools  # (n_recordings, 256), sorted
 
 
-def symptom_status(verdict: str, n_patients: int, figures: Figures) -> Status:
+def symptom_status(verdict: str, figures: Figures) -> Status:
     """A symptom is graded only where the study confirmed it and the voice beats guessing."""
     if verdict != "confirmed":
         return Status.NOT_CONFIRMED
-    if n_patients < FEWEST_PATIENTS:
+    if figures.patients < FEWEST_PATIENTS:
         return Status.TOO_FEW_PATIENTS
     assert figures.mae is not None and figures.mae_mean is not None and figures.mae_median is not None
     return Status.GRADED if figures.mae < min(figures.mae_mean, figures.mae_median) else Status.NO_GAIN

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -57,7 +57,8 @@ def train_batch(
     for row, (symptom, rating) in enumerate(zip(symptoms, values, strict=True)):
         verdict = findings.verdicts[batch[row]]
         figures = compare(rating, {name: guess[row] for name, guess in guesses.items()}, patients)
-        status = symptom_status(verdict, n_patients, figures)
+        figures = replace(figures, patients=n_patients, visits=len(rated))  # also where too few to grade
+        status = symptom_status(verdict, figures)
         graded = status is Status.GRADED
         typical = typical_ratings(rating, number_patients(patients)) if graded else (None, None)
         trained.append((Entry(symptom, verdict, status, figures, *typical), graders[row] if graded else None))

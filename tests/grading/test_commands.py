@@ -123,6 +123,14 @@ def test_ray_gives_the_same_grades(model, new, tmp_path, monkeypatch):
     assert "connect" in json.loads((tmp_path / "ray" / "run.json").read_text())["timings_s"]
 
 
+def test_a_transcript_is_aligned_and_real_speech_is_unlike_synthetic(public_data, tmp_path):
+    (tmp_path / "real").mkdir()
+    for name in ("study/s0036.flac", "transcripts/s0036.csv"):
+        shutil.copy(public_data / "speechocean" / name, tmp_path / "real")
+    assert rows_of(api.grade(FIXTURE, tmp_path / "real", tmp_path / "out"))[0]["status"] == Status.UNLIKE
+    assert (tmp_path / "out" / "review.csv").exists()
+
+
 def test_no_number_without_a_basis(model, study, new, tmp_path):
     folder, rng = tmp_path / "odd", np.random.default_rng(0)
 
@@ -154,6 +162,17 @@ def test_no_number_without_a_basis(model, study, new, tmp_path):
     assert rows_of(results, symptom="B11")[-1]["status"] == Status.GRADED  # it needs no F
     for row in results.table("grades").to_pylist():
         assert all((row[name] is None) == (row["status"] != "graded") for name in NUMBERS)
+
+
+def test_a_study_that_confirms_nothing_gives_a_model_that_grades_nothing(
+    small_study, new, tmp_path, ray_cluster
+):
+    card = api.train(small_study, tmp_path / "model", symptoms="B1", phonemes="T", trees=2, folds=2)
+    assert "0 of 1 symptom can be graded" in card.summary
+    results = api.grade(tmp_path / "model", new, tmp_path / "out")
+    assert {(row["grade"], row["status"]) for row in rows_of(results, symptom="B1")} == {
+        (None, Status.NOT_CONFIRMED)
+    }
 
 
 def test_a_page_shows_each_visit_and_keeps_an_id_as_text(model, new, tmp_path):

@@ -165,7 +165,7 @@ def test_missing_constant_and_scarce_ratings_stop_nothing():
     ratings.values[0, :3], ratings.values[1, :7], ratings.values[2] = np.nan, np.nan, 2
     found = {code: entry for code, (entry, _) in trained(profiles, ratings).items()}
     assert (found["B6"].status, found["B6"].figures.patients) == (Status.GRADED, 13)
-    assert (found["broad"].status, found["broad"].figures.mae) == (Status.TOO_FEW_PATIENTS, None)
+    assert (found["broad"].status, found["broad"].figures.patients) == (Status.TOO_FEW_PATIENTS, 9)
     assert (found["M4"].status, found["M4"].figures.icc) == (Status.NO_GAIN, None)
 
 
@@ -181,7 +181,7 @@ def test_missing_constant_and_scarce_ratings_stop_nothing():
 )
 def test_a_symptom_must_be_confirmed_and_beat_both_guesses(verdict, mean, median, status):
     guesses = dict.fromkeys(GUESSES, np.ones(1)) | {"mean": np.full(1, mean), "median": np.full(1, median)}
-    assert symptom_status(verdict, 16, compare(np.zeros(1), guesses, ["a"])) is status
+    assert symptom_status(verdict, replace(compare(np.zeros(1), guesses, ["a"]), patients=16)) is status
 
 
 def test_the_covariates_alone_predict_a_rating_that_follows_them():
