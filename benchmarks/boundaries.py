@@ -29,7 +29,7 @@ from psyvoice_dist.vocabulary.phonemes import PAUSE, PHONEMES
 
 
 def in_room(samples: Floats, reverberation_s: float, snr_db: float) -> Floats:
-    """With echoes as strong as the direct sound, which fade by 60 dB in `reverberation_s`, and a low noise."""
+    """With a low noise, and echoes as strong as the direct sound that fade 60 dB in `reverberation_s`."""
     rng = np.random.default_rng(0)
     response = rng.standard_normal(n := int(reverberation_s * RATE_HZ)) * np.logspace(0, -3, n)
     response /= np.linalg.norm(response)
@@ -109,9 +109,8 @@ def main() -> None:
                 samples = CONDITIONS[condition](np.concatenate([sentence.samples for sentence in sentences]))
                 errors += errors_ms(aligner(samples, sentences), sentences)
             within = " | ".join(f"{np.mean(np.array(errors) <= ms):.1%}" for ms in (10, 20, 50))
-            print(
-                f"| {condition} | {name} | {np.mean(errors):.1f} ms | {within} | {len(errors) / 2 / n_marked:.1%} |"
-            )
+            paired = len(errors) / 2 / n_marked
+            print(f"| {condition} | {name} | {np.mean(errors):.1f} ms | {within} | {paired:.1%} |")
 
 
 if __name__ == "__main__":

@@ -97,9 +97,7 @@ def measure(audio: Audio, turns: list[Turn]) -> tuple[Alignment, float, float]:
 def main() -> None:
     from benchmarks.speech import public_data  # whose imports are not the aligner's memory
 
-    print(
-        "| Transcript | Right words in place | Wrong words kept | Interviewer's tokens | Memory | Of real time |"
-    )
+    print("| Transcript | Words in place | Wrong words kept | Interviewer's tokens | Memory | Real time |")
     print("|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as folder:
         interview = write_interview(public_data(), Path(folder) / "interview.wav", float((*sys.argv, 60)[1]))

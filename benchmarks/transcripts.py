@@ -11,7 +11,6 @@ from pathlib import Path
 from benchmarks.speech import public_data
 from psyvoice_dist import api
 from psyvoice_dist.results.record import read_record
-from psyvoice_dist.results.tables import read_table
 from psyvoice_dist.storage import Location
 
 
@@ -26,9 +25,9 @@ def main() -> None:
         print("| From | Tokens | Grade | Verdict | p | p_pauses |\n" + "|---" * 6 + "|")
         for name, study in studies.items():
             out = Location.of(folder) / f"from {name}"
-            api.run(study, out, symptoms="accuracy,fluency,prosodic,total", trees=1, folds=2)
+            results = api.run(study, out, symptoms="accuracy,fluency,prosodic,total", trees=1, folds=2)
             record = read_record(out)
-            for row in read_table(out, "symptoms").to_pylist():
+            for row in results.table("symptoms").to_pylist():
                 print(
                     f"| {name} | {record['study']['tokens']} | {row['symptom']} | {row['verdict']}",
                     f"| {row['p']:.2g} | {row['p_pauses']:.2g} |",

@@ -11,27 +11,22 @@ from scipy.ndimage import uniform_filter1d
 
 from psyvoice_dist.align.acoustics import model_path
 from psyvoice_dist.align.cepstra import FRAMES_PER_S, contrast, speech_in
-from psyvoice_dist.align.words import Word
+from psyvoice_dist.align.words import Pronunciation, Word
 from psyvoice_dist.arrays import Floats
 
 _RUN = 6  # words that must be heard as written, with the anchor in their middle
 _MOST_REPEATS = 100  # of a run in the transcript, beyond which it says nothing about the place
 _CHUNK = 20 * FRAMES_PER_S
-# One rough pass over every second frame, with beams wide enough to stay with a speaker whom the model suits badly.
-_SETTINGS = {
-    "fwdflat": False,
-    "bestpath": False,
-    "ds": 2,
-    "topn": 2,
-    "maxhmmpf": 1000,
-    "pl_window": 0,
-    "lw": 10.0,
-}
-_BEAMS = {"beam": 1e-80, "pbeam": 1e-80, "wbeam": 1e-60, "lpbeam": 1e-70, "lponlybeam": 1e-60}
+# One pass over every second frame. The thorough one stays with a speaker whom the model suits badly.
+_SETTINGS = {"lm": None, "dict": None, "fwdflat": False, "bestpath": False, "ds": 2, "topn": 2, "lw": 10.0}
+Effort = dict[str, float]
+QUICK: Effort = {"maxhmmpf": 500, "beam": 1e-60, "pbeam": 1e-60, "wbeam": 1e-40}
+THOROUGH: Effort = {"maxhmmpf": 1000, "beam": 1e-80, "pbeam": 1e-80, "wbeam": 1e-60}
+THOROUGH |= {"lpbeam": 1e-70, "lponlybeam": 1e-60, "pl_window": 0}
 
 
 class Anchor(NamedTuple):
-    """The transcript's word number `word` is the next after `frame`, which halves a pause of `pause` frames."""
+    """Word number `word` is the next after `frame`, which halves a pause of `pause` frames."""
 
     word: int
     frame: int
@@ -44,17 +39,16 @@ class _Heard(NamedTuple):
     stop: int
 
 
-def find_anchors(words: Sequence[Word], cepstra: Floats, frames: range) -> list[Anchor]:
+def find_anchors(words: Sequence[Word], cepstra: Floats, frames: range, effort: Effort) -> list[Anchor]:
     """Anchors in the order of both the words and the frames."""
     # The recogniser knows words by number, so that no text reaches its language model's file.
     spoken = [index for index, word in enumerate(words) if word.pronunciations]
-    names: dict[object, str] = {}
+    names: dict[tuple[Pronunciation, ...], str] = {}
     written = [names.setdefault(words[index].pronunciations, f"w{len(names)}") for index in spoken]
     if len(written) < _RUN or len(frames) < FRAMES_PER_S:
         return []
-    heard = list(
-        _recognise(written, dict(zip(written, (words[i] for i in spoken), strict=True)), cepstra, frames)
-    )
+    pronunciations = {name: ways for ways, name in names.items()}
+    heard = list(_recognise(written, pronunciations, cepstra, frames, effort))
     anchors = []
     for in_heard, in_written in shared_runs([word.name for word in heard], written):
         before, after = heard[in_heard + _RUN // 2 - 1], heard[in_heard + _RUN // 2]
@@ -87,19 +81,21 @@ def shared_runs(heard: Sequence[str], written: Sequence[str]) -> list[tuple[int,
 
 
 def _recognise(
-    written: list[str], words: dict[str, Word], cepstra: Floats, frames: range
+    written: list[str],
+    pronunciations: dict[str, tuple[Pronunciation, ...]],
+    cepstra: Floats,
+    frames: range,
+    effort: Effort,
 ) -> Iterator[_Heard]:
     """What PocketSphinx hears when it expects the transcript's trigrams."""
     from pocketsphinx import Decoder, NGramModel
     from pocketsphinx.lm import ArpaBoLM
 
-    decoder = Decoder(
-        hmm=str(model_path("en-us")), lm=None, dict=None, loglevel="FATAL", **_SETTINGS, **_BEAMS
-    )
+    decoder = Decoder(hmm=str(model_path("en-us")), loglevel="FATAL", **_SETTINGS, **effort)
     decoder.config["cmn"] = "none"
     decoder.reinit_feat()
-    for name, word in words.items():
-        for number, phones in enumerate(word.pronunciations, 1):
+    for name, ways in pronunciations.items():
+        for number, phones in enumerate(ways, 1):
             decoder.add_word(name if number == 1 else f"{name}({number})", " ".join(phones), update=False)
     trigrams = ArpaBoLM(text=" ".join(written), add_start=True, discount_mass=0.02)
     trigrams.compute()
@@ -115,7 +111,7 @@ def _recognise(
         decoder.process_cep(((cepstra[start:stop] - mean) * factors).tobytes(), full_utt=True)
         decoder.end_utt()
         for segment in decoder.seg() or ():
-            if (name := segment.word.partition("(")[0]) in words:
+            if (name := segment.word.partition("(")[0]) in pronunciations:
                 yield _Heard(name, start + segment.start_frame, start + segment.end_frame + 1)
 
 

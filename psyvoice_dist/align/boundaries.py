@@ -41,7 +41,8 @@ def widen_pauses(edges: Floats, is_pause: Bools) -> Floats:
     inwards = np.diff(is_pause.astype(int))  # 1 where a pause starts and -1 where it ends
     lengths = np.diff(edges)
     room = np.where(inwards > 0, lengths[:-1], lengths[1:]) / 3
-    return edges - np.pad(inwards * np.minimum(room, _SPILL_FRAMES), 1)
+    widened: Floats = edges - np.pad(inwards * np.minimum(room, _SPILL_FRAMES), 1)
+    return widened
 
 
 def sharpen(audio: Audio, edges_s: Floats) -> Floats:

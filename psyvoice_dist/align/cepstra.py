@@ -40,7 +40,7 @@ def read_cepstra(audio: Audio) -> Floats:
 
 
 def mel_power(audio: Audio, centre: int, n_frames: int, window: int, hop: int) -> Floats:
-    """(n_frames, 25 bands), of windows that are `hop` samples apart, from the one around sample `centre` on."""
+    """(n_frames, 25 bands), of windows `hop` samples apart, from the one around sample `centre` on."""
     bands = np.empty((n_frames, _N_BANDS), np.float32)
     for first in range(0, n_frames, _BLOCK_FRAMES):
         block = bands[first : first + _BLOCK_FRAMES]
@@ -61,13 +61,13 @@ def speech_in(cepstra: Floats, frames: range) -> Floats:
 
 
 def contrast(speech: Floats) -> Floats:
-    """(13,) factors that give back the spread which noise and echoes take from cepstra. Clean speech gets 1."""
+    """(13,) factors that restore the spread which noise and echoes take from cepstra; 1 for clean speech."""
     ratio = np.sqrt(english_model().covariance.diagonal() / (speech.var(axis=0, dtype=float) + 1e-9))
     return np.asarray(np.clip(0.9 * ratio, 1, 3), np.float32)
 
 
 def with_deltas(cepstra: Floats) -> Floats:
-    """(3, n_frames, 13): the model's three streams, which are the cepstra, their slope and their curvature."""
+    """(3, n_frames, 13): the model's three streams: the cepstra, their slope and their curvature."""
     padded = np.pad(cepstra, ((3, 3), (0, 0)), mode="edge")
     slope = padded[4:] - padded[:-4]
     return np.stack([cepstra, slope[1:-1], slope[2:] - slope[:-2]])

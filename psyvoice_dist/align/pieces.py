@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from psyvoice_dist.align.anchors import Anchor, find_anchors
+from psyvoice_dist.align.anchors import QUICK, THOROUGH, Anchor, Effort, find_anchors
 from psyvoice_dist.align.cepstra import FRAMES_PER_S
 from psyvoice_dist.align.words import Word, words_of
 from psyvoice_dist.arrays import Floats
@@ -40,7 +40,11 @@ class Piece:
 
 def cut(turns: Sequence[Turn], cepstra: Floats) -> list[Piece]:
     """Pieces that hold each of the patient's words once, in order."""
-    return [piece for passage in _passages(turns, len(cepstra)) for piece in _shorten(passage, cepstra, 2)]
+    return [
+        piece
+        for passage in _passages(turns, len(cepstra))
+        for piece in _shorten(passage, cepstra, [QUICK, THOROUGH])
+    ]
 
 
 def turn_frames(turns: Sequence[Turn], n_frames: int) -> list[range]:
@@ -92,14 +96,14 @@ def _kind(turn: Turn) -> tuple[bool, bool]:
     return is_timed, turn.is_patient or not is_timed
 
 
-def _shorten(piece: Piece, cepstra: Floats, tries: int) -> Iterator[Piece]:
-    """Cut at anchors. A second try hears more, because it listens only for the words that are left."""
+def _shorten(piece: Piece, cepstra: Floats, efforts: list[Effort]) -> Iterator[Piece]:
+    """Cut at anchors. Each try listens harder, and only for the words of a stretch that is still too long."""
     if not any(word.is_patient for word in piece.words):
         return
     first, last = Anchor(0, piece.frames.start), Anchor(len(piece.words), piece.frames.stop)
-    if tries and not piece.is_searchable(_LONG) and (cuts := _choose_cuts(piece, cepstra)):
-        for ends in pairwise([first, *cuts, last]):
-            yield from _shorten(piece.part(*ends), cepstra, tries - 1)
+    if efforts and not piece.is_searchable(_LONG):
+        for ends in pairwise([first, *_choose_cuts(piece, cepstra, efforts[0]), last]):
+            yield from _shorten(piece.part(*ends), cepstra, efforts[1:])
     elif piece.is_searchable(2 * _LONG):
         yield piece
     else:
@@ -114,10 +118,10 @@ def _shorten(piece: Piece, cepstra: Floats, tries: int) -> Iterator[Piece]:
         yield piece.part(tail, last)
 
 
-def _choose_cuts(piece: Piece, cepstra: Floats) -> list[Anchor]:
+def _choose_cuts(piece: Piece, cepstra: Floats, effort: Effort) -> list[Anchor]:
     """Cut where the speaker changes and in pauses, and between any two words only if a piece grows long."""
     cuts: list[Anchor] = []
-    for anchor in find_anchors(piece.words, cepstra, piece.frames):
+    for anchor in find_anchors(piece.words, cepstra, piece.frames, effort):
         length = anchor.frame - (cuts[-1].frame if cuts else piece.frames.start)
         changes = piece.words[anchor.word - 1].is_patient != piece.words[anchor.word].is_patient
         if length >= (_USUAL if anchor.pause < _CLEAR_PAUSE else 0 if changes else _SHORT):

@@ -11,6 +11,8 @@ from psyvoice_dist.align.pieces import Piece
 from psyvoice_dist.align.search import best_path
 from psyvoice_dist.arrays import Floats, Ints
 
+_AUDIBLE_LEVEL = 8.0  # of the first cepstrum, about 7 dB
+
 
 @dataclass(frozen=True)
 class Placed:
@@ -41,16 +43,7 @@ def place(model: Model, piece: Piece, streams: Floats, margin: float) -> Placed:
 
     node, state = best_path(rival, scores, np.array(rival.senones), model.stay[rival.phone])
     scores -= scores[frames, model.plain[node, state], None]
-    in_turn = np.isin(frames + piece.frames.start, piece.turn)
-    quiet, noise = (scores[:, model.plain[model.phones[name]]].max(axis=1) for name in ("SIL", "+NSN+"))
-    # Other speech has pauses of its own, so that a word set amid it pays for cutting it in two.
-    scores[:, -2] = np.maximum(np.where(in_turn, -margin, -0.6 * margin), quiet - 1)
-    # The model's pause takes in many a breath and cough, so an event also wins by being louder than the room.
-    # After some seconds, other speech is a cheaper account of a sound than the event is.
-    level = streams[0, :, 0]
-    louder = np.clip((level - np.median(level[quiet >= min(quiet.max(), -1)])) / 8 - 1, -2, 1.5)
-    event = np.maximum(np.maximum(noise - 1, quiet + louder), -margin - 0.1) + 4 * np.minimum(louder, 0)
-    scores[:, -1] = np.where(in_turn, event, -2 * margin)
+    scores[:, -2], scores[:, -1] = _other_sounds(model, piece, scores, streams[0, :, 0], margin)
 
     columns = np.where(senones < 0, -1, np.searchsorted(scored, senones))
     node, state = best_path(graph, scores, columns, model.stay[graph.phone])
@@ -61,3 +54,19 @@ def place(model: Model, piece: Piece, streams: Floats, margin: float) -> Placed:
     fine_edges = expected_edges(scores, columns[node[starts]], model.stay[phone], path)
     fine_edges = widen_pauses(fine_edges, word == grammar.PAUSE)
     return Placed(piece, np.append(starts, len(frames)), phone, word, fit, senones[node, state], fine_edges)
+
+
+def _other_sounds(
+    model: Model, piece: Piece, scores: Floats, level: Floats, margin: float
+) -> tuple[Floats, Floats]:
+    """Each frame's score as speech that the transcript lacks, and as an event that it marks."""
+    in_turn = np.isin(piece.frames, piece.turn)
+    quiet, noise = (scores[:, model.plain[model.phones[name]]].max(axis=1) for name in ("SIL", "+NSN+"))
+    # Other speech has pauses of its own, so that a word set amid it pays for cutting it in two.
+    speech = np.maximum(np.where(in_turn, -margin, -0.6 * margin), quiet - 1)
+    # The model's pause takes in many a breath and cough, so an event also wins by being louder than the room.
+    room = np.median(level[quiet >= min(quiet.max(), -1)])
+    louder = np.clip((level - room) / _AUDIBLE_LEVEL - 1, -2, 1.5)
+    # Scoring a little under other speech, an event cannot swallow more than a few seconds of it.
+    event = np.maximum(np.maximum(noise - 1, quiet + louder), -margin - 0.1) + 4 * np.minimum(louder, 0)
+    return speech, np.where(in_turn, event, -2 * margin)

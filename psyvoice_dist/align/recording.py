@@ -70,8 +70,8 @@ def align(audio: Audio, turns: Sequence[Turn], *, adapt: bool | None = None) -> 
 
 def _mismatch(audio: Audio, sign: str) -> InputError:
     return InputError(
-        f"{audio.file}: the transcript seems to belong to another recording: {sign}. Check that the two files "
-        "go together, that the transcript's times start with the audio, and that the speech is audible English."
+        f"{audio.file}: the transcript seems to belong to another recording: {sign}. Check that the two "
+        "files go together, that the times count from the audio's start, and that the English is audible."
     )
 
 

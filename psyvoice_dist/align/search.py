@@ -91,7 +91,7 @@ def _viterbi(
     trail: Ints,
     path: Ints,
 ) -> None:
-    """`trail[t, node]` holds the best arc into the node and, in its low bits, which states were just entered."""
+    """`trail[t, node]` holds the best arc into the node and, in its low bits, the states just entered."""
     for t in range(len(trail)):  # frames heard so far
         now, before = t % 2, 1 - t % 2
         for node in range(len(columns)):

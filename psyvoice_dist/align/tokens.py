@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 from scipy.special import expit
@@ -57,7 +57,7 @@ class Collector:
         is_patient = np.array([word.is_patient for word in words])
         is_believed = trust.believed(placed, self.standard)
         is_kept = is_patient & is_believed & np.isin(np.arange(len(words)), placed.word)
-        self.n_lost += sum(words[at].n_tokens for at in np.flatnonzero(is_patient & ~is_kept))
+        self.n_lost += sum(word.n_tokens for word in compress(words, is_patient & ~is_kept))
         self.stretches += _stretches(placed, edges_s.tolist(), is_kept, self.standard)
         self.utterances += _utterances(placed, edges_s, is_believed, self.standard)
 

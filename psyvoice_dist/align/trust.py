@@ -57,7 +57,7 @@ def fit_quantile(pieces: Sequence[Placed], share: float) -> float:
 
 
 def believed(placed: Placed, standard: Standard) -> Bools:
-    """For each word, whether it lies in a stretch that fits. A word that fits by luck among wrong ones does not."""
+    """For each word, whether it lies in a stretch that fits, and does not just fit by luck."""
     fit, frames = word_fits(placed)
     evidence = fit - standard.least_fit * frames
     costs = np.array([0.0 if word.opens else _SWITCH_COST for word in placed.piece.words])

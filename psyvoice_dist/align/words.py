@@ -32,7 +32,7 @@ _LONGEST_WORD = 30
 
 @dataclass(frozen=True, slots=True)
 class Word:
-    """A word of the transcript. One without pronunciations is an event, such as a cough: any sound will do."""
+    """A word of the transcript. One without pronunciations is an event, which any sound may be."""
 
     text: str
     pronunciations: tuple[Pronunciation, ...]

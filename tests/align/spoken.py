@@ -68,7 +68,7 @@ def write_interview(path, lines=DIALOGUE, *, pitch=40):
 
 
 def write_spoken_study(folder, n_patients=4):
-    """Ratings of B6 and, for each patient, 25 s of interview: even ones with a timed CSV, odd ones with text."""
+    """Ratings of B6 and 30 s of interview a patient, with untimed text and timed CSV by turns."""
     folder.mkdir(parents=True, exist_ok=True)
     ratings = ["patient,B6"]
     for number in range(n_patients):

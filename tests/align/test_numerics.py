@@ -31,7 +31,7 @@ def draw_frames(rng, senones):
 
 
 def all_paths(scores, columns, stay):
-    """Each way through a row of states: the frames at which states start, its sound's and its moves' scores."""
+    """Each way through a row of states: its edges, and the scores of its sounds and its moves."""
     for inner in combinations(range(1, len(scores)), len(columns) - 1):
         edges = np.array([0, *inner, len(scores)])
         heard = scores[np.arange(len(scores)), np.repeat(columns, np.diff(edges))].sum()

@@ -1,4 +1,3 @@
-import subprocess
 import sys
 
 import pytest
@@ -55,8 +54,8 @@ def test_an_abbreviation_may_be_spelt_out():
 
 
 def test_letter_to_sound_imports_nothing_that_downloads():
-    code = "from psyvoice_dist.align.letters import *; import sys; sound_out('zyx'); assert 'nltk' not in sys.modules"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+    assert sound_out("zyx")
+    assert not {"nltk", "ttstokenizer"} & set(sys.modules)
 
 
 @given(st.text() | st.text("0123456789,.:$-' sthamAB+"))
