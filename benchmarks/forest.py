@@ -101,13 +101,13 @@ def accuracy():
     x, phoneme = map(np.concatenate, zip(*tokens, strict=True))
     patients = [study.ratings.patients.index(recording.patient) for recording in study.recordings]
     patient, rating = np.repeat(patients, [len(each) for each, _ in tokens]), study.ratings.values[0]
-    print("speechocean762, `total`, 16 folds, 100 trees, three seeds each\n")
+    print("speechocean762, `total`, 16 folds, 100 trees, two seeds each\n")
     print("| Phoneme | r: ours | r: scikit-learn | Predictions: ours with its | its seeds' |")
     print("|---|--:|--:|--:|--:|")
-    for name in ("SH", "F"):
+    for name in ("SH", "T"):
         own = phoneme == PHONEME_INDEX[name]
         ours, theirs = (
-            [held_out(model, x[own], patient[own], rating, seed) for seed in range(3)]
+            [held_out(model, x[own], patient[own], rating, seed) for seed in range(2)]
             for model in ("forest", "sklearn-forest")
         )
         cells = [

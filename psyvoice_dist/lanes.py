@@ -27,7 +27,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Any:
 class _Lanes(types.Type):
     def __init__(self, dtype: Any, width: int) -> None:
         self.dtype, self.width = dtype, width
-        super().__init__(f"Lanes({dtype}, {width})")  # type: ignore[no-untyped-call]
+        super().__init__(f"Lanes({dtype}, {width})")
 
     @property
     def is_real(self) -> bool:

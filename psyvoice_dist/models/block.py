@@ -67,13 +67,12 @@ def fit_block(
 
 def block_cost_s(model: str, n_rows: int, n_columns: int, n_trees: int, kernel_tokens: int = 2000) -> float:
     """Roughly the core-seconds that `fit_block` takes on 64 features, for sizing batches."""
-    sampled = min(n_rows, kernel_tokens)
-    tree = n_rows * log2(n_rows + 2)
-    column_s = {
-        "forest": n_trees * (2e-6 + 9e-9 * tree),
-        "sklearn-forest": n_trees * (3e-4 + 9.5e-7 * tree),
-        "svr": 2e-3 + 6e-8 * sampled**2,
-        "knn": 1e-4 + 1e-10 * n_rows**2,
-        "kernel": 2e-4 + 5e-9 * sampled**2,
+    tree, pairs = n_rows * log2(n_rows + 2), min(n_rows, kernel_tokens) ** 2
+    shared_s, column_s = {
+        "forest": (0.0, n_trees * (2e-6 + 9e-9 * tree)),
+        "sklearn-forest": (0.0, n_trees * (3e-4 + 9.5e-7 * tree)),
+        "svr": (2e-8 * pairs, 1e-3 + 1.3e-8 * pairs),
+        "knn": (4e-9 * n_rows**2, 2e-5),
+        "kernel": (6e-8 * pairs, 1e-4 + 2e-7 * n_rows),
     }[model]
-    return 1e-3 + n_columns * column_s
+    return 2e-3 + shared_s + n_columns * column_s
