@@ -1,7 +1,7 @@
 """A sweep's figures. Each is None unless the sweep varied what it shows."""
 
 from psyvoice_dist.report.saved import Saved, grouped
-from psyvoice_dist.report.vega import BLUE, BLUES, INK, MUTED, SAYS, Spec, layer, quantity, short
+from psyvoice_dist.report.vega import BLUE, BLUES, INK, SAYS, Spec, layer, quantity, short
 from psyvoice_dist.results import wording
 from psyvoice_dist.results.wording import Row
 
@@ -13,7 +13,8 @@ _MEASURES = {
 # The strongest symptoms have a look of their own, and the rest share the last.
 _SHAPES = ["square", "triangle-up", "diamond", "cross", "triangle-down", "circle"]
 _N_NAMED = len(_SHAPES) - 1
-_COLOUR = {"color": {"condition": {"test": f"datum.look < {_N_NAMED}", "value": BLUE}, "value": "#a3acb9"}}
+_LEGEND = {"labelExpr": "names[datum.value]", "columns": 3}
+_COLOUR = {"field": "look", "scale": {"range": [BLUE] * _N_NAMED + ["#a3acb9"]}}
 
 
 def trees(saved: Saved) -> Spec | None:
@@ -28,7 +29,8 @@ def trees(saved: Saved) -> Spec | None:
     def panel(measure: str) -> Spec:
         at = {"x": quantity("trees", "Trees", scale=scale, axis={"values": counts})}
         at["y"] = quantity(measure, _MEASURES[measure])
-        lines = layer("line", at | _COLOUR | {"detail": {"field": "rank"}}, strokeWidth=1)
+        each = {"stroke": _COLOUR | {"legend": None}, "detail": {"field": "rank"}}
+        lines = layer("line", at | each, strokeWidth=1)
         return {"width": 360, "height": 220, "layer": [lines, _marks(at, measure)]}
 
     title = f"{rows[0]['features']}, {rows[0]['model']}"
@@ -103,14 +105,9 @@ def _at_main_thresholds(saved: Saved) -> list[Row]:
 
 
 def _marks(at: Spec, measure: str) -> Spec:
-    legend = {
-        "labelExpr": "names[datum.value]",
-        "columns": 3,
-        "symbolFillColor": MUTED,
-        "symbolStrokeWidth": 0,
-    }
-    shape = {"field": "look", "scale": {"range": _SHAPES}, "legend": legend}
-    encoding = at | _COLOUR | {"shape": shape, "description": {"field": f"says_{measure}"}}
+    shape = {"field": "look", "scale": {"range": _SHAPES}, "legend": _LEGEND}
+    fill = _COLOUR | {"legend": _LEGEND}
+    encoding = at | {"fill": fill, "shape": shape, "description": {"field": f"says_{measure}"}}
     return layer("point", encoding, filled=True, size=50, opacity=0.85)
 
 
@@ -127,5 +124,5 @@ def _side_by_side(saved: Saved, rows: list[Row], panels: list[Spec]) -> Spec:
             if value is not None:
                 point[f"says_{measure}"] = f"{short(row['symptom'], 20)}; {point['cell']}: {value:.3f}"
         points.append(point)
-    legend = {"name": "names", "value": [*names, "the others (grey)"]}
+    legend = {"name": "names", "value": [*names, "the others"]}
     return {"params": [legend], "data": {"values": points}, "hconcat": panels}

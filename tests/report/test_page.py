@@ -118,6 +118,13 @@ def test_an_effect_of_the_room_is_called_confounded(tmp_path):
     assert "may be the room or the device" in said["answer"]
 
 
+def test_a_study_without_pauses_says_that_the_room_was_not_checked(tmp_path, sweep):
+    means, ratings = labiodental_study(1)
+    del means["SIL"]
+    assert "the device could not be checked" in report(tmp_path, means, ratings)["answer"]
+    assert "could not be checked" not in sections(sweep)["answer"]
+
+
 def test_an_effect_only_within_patients_is_in_the_opening_lines(tmp_path):
     rng = np.random.default_rng(0)
     rating = np.concatenate([rng.permutation([1.0, 3, 5]) for _ in range(12)])
