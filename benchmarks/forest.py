@@ -67,7 +67,7 @@ def speed():
         "lopsided": clinical_ratings(N_COLUMNS, N_PATIENTS, rng),
     }
     race(
-        rows[1][:30], np.arange(30) % N_PATIENTS, kinds["uniform"], rows[0][:3], ((1, 1), (1, 1))
+        rows[1][:N_PATIENTS], np.arange(N_PATIENTS), kinds["uniform"], rows[0][:3], ((1, 1), (1, 1))
     )  # compiles
     print("Seconds a block. Distance is the RMS difference from scikit-learn's predictions, at the tree")
     print("count of its sample (columns × trees, two seeds).\n")
