@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from psyvoice_dist import __version__, api
@@ -61,7 +62,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = vars(_parser().parse_args(argv))
         command = arguments.pop("command")
         outcome = getattr(api, command)(**arguments)
-        print(outcome, flush=True)
+        with suppress(BrokenPipeError):  # as after `| head`
+            print(outcome, flush=True)
         if command == "check" and outcome.problems:
             raise InputError(outcome.problem_text)
     except (InputError, RunError, OSError) as error:

@@ -78,11 +78,12 @@ def run_demo(to: Location, reading: Reading, settings: Settings, placement: Plac
     label, finished = folder / "SYNTHETIC.md", folder / ".finished"
     if not label.is_file() and (folder.entries() or (to / "run.json").is_file()):
         raise InputError(f"--out {to} holds something other than the demo. Choose a new or empty folder.")
-    if not finished.is_file():
+    code = source_digest("demo").encode()
+    if not finished.is_file() or finished.read_bytes() != code:
         with out.claim():
             label.write_bytes(describe().encode())
             write_cohort(folder)
-            finished.write_bytes(b"")
+            finished.write_bytes(code)
     return run_study(folder, to, reading, settings, placement, note=describe())
 
 

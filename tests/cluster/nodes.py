@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import psutil
 
-from tests.helpers import BIN, wait_until
+from tests.helpers import BIN, PROJECT, wait_until
 
 
 def free_port():
@@ -103,6 +103,10 @@ class Cluster:
         return subprocess.Popen(
             command, env=self.env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         )
+
+    def submit(self, *script):
+        submission = [BIN / "ray", "job", "submit", "--address", self.dashboard, "--working-dir", PROJECT]
+        return self.start([*submission, "--", "python", *script])
 
     def stop(self):
         for node in (*self.workers, self.head):

@@ -87,25 +87,20 @@ def finish(driver, status=0):
     return log
 
 
-def submit(cluster, *command):
-    submission = [BIN / "ray", "job", "submit", "--address", cluster.dashboard, "--working-dir", PROJECT]
-    return cluster.start([*submission, "--", "python", *command])
-
-
-def test_jobs_run_through_ray_job_submit(cluster, study, undisturbed, tmp_path):
-    log = finish(submit(cluster, "jobs/study.py", study, "--out", tmp_path, *FLAGS))
+def test_jobs_run_through_ray_job_cluster.submit(study, undisturbed, tmp_path):
+    log = finish(cluster.submit("jobs/study.py", study, "--out", tmp_path, *FLAGS))
     assert "fit: done in" in log
     assert "Verdict" in log
     assert "\r" not in log
     assert_same_results(tmp_path, undisturbed)
 
-    finish(submit(cluster, "jobs/sweep.py", study, "--out", tmp_path, *FLAGS, "--min-r=0.2,0.4"))
+    finish(cluster.submit("jobs/sweep.py", study, "--out", tmp_path, *FLAGS, "--min-r=0.2,0.4"))
     assert n_fits(tmp_path) == 0
     assert len((tmp_path / "sweep.csv").read_text().splitlines()) == 1 + 2 * 2
 
 
 def test_a_job_whose_results_would_vanish_fails(cluster, study):
-    assert "Ray deletes" in finish(submit(cluster, "jobs/study.py", study, "--out", "results"), status=1)
+    assert "Ray deletes" in finish(cluster.submit("jobs/study.py", study, "--out", "results"), status=1)
 
 
 def test_the_head_wants_its_token(cluster):
