@@ -87,7 +87,7 @@ def finish(driver, status=0):
     return log
 
 
-def test_jobs_run_through_ray_job_cluster.submit(study, undisturbed, tmp_path):
+def test_jobs_run_through_ray_job_submit(cluster, study, undisturbed, tmp_path):
     log = finish(cluster.submit("jobs/study.py", study, "--out", tmp_path, *FLAGS))
     assert "fit: done in" in log
     assert "Verdict" in log
