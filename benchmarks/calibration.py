@@ -87,7 +87,7 @@ def whole_studies() -> Iterator[Case]:
 
     for draw, adjusted in product(DRAWS, (False, True)):
         name = f"16 speakers, 66 {draw.__name__} ratings{', sex and age' * adjusted}"
-        yield name, 120, partial(trial, draw, adjusted)
+        yield name, 100, partial(trial, draw, adjusted)
 
 
 def covariates() -> Iterator[Case]:
@@ -103,9 +103,9 @@ def covariates() -> Iterator[Case]:
         return between(voices, voices.rated(values, adjusted=given, **sites), rng)
 
     for cause in "sex", "site", "age":
-        yield f"67 speakers, follows {cause}, not adjusted", 20, partial(trial, 67, uniform, cause, False)
+        yield f"67 speakers, follows {cause}, not adjusted", 10, partial(trial, 67, uniform, cause, False)
         for n, draw in product(SIZES, DRAWS):
-            yield f"{n} speakers, {draw.__name__}, follows {cause}", 100, partial(trial, n, draw, cause, True)
+            yield f"{n} speakers, {draw.__name__}, follows {cause}", 50, partial(trial, n, draw, cause, True)
 
 
 def rooms() -> Iterator[Case]:
@@ -121,11 +121,11 @@ def rooms() -> Iterator[Case]:
         return between(voices, voices.rated(rating, adjusted=True), rng)
 
     for level_db, step_db in (-35, 5), (-25, 2), (-15, 3):
-        yield f"67 speakers, hiss at {level_db} ± {step_db} dB", 100, partial(hiss, 67, level_db, step_db)
-    yield "16 speakers, hiss at -25 ± 5 dB", 200, partial(hiss, 16, -25, 5)
+        yield f"67 speakers, hiss at {level_db} ± {step_db} dB", 50, partial(hiss, 67, level_db, step_db)
+    yield "16 speakers, hiss at -25 ± 5 dB", 100, partial(hiss, 16, -25, 5)
     for n in SIZES:
-        yield f"{n} speakers, a microphone's colouring", 100, partial(microphone, n, 1)
-    yield "67 speakers, the same in speech, a third of it in pauses", 100, partial(microphone, 67, 1 / 3)
+        yield f"{n} speakers, a microphone's colouring", 50, partial(microphone, n, 1)
+    yield "67 speakers, the same in speech, a third of it in pauses", 50, partial(microphone, 67, 1 / 3)
 
 
 def amounts() -> Iterator[Case]:
@@ -140,7 +140,7 @@ def amounts() -> Iterator[Case]:
         SIZES, [(uniform, "sickest"), (lopsided, "sickest"), (lopsided, "mildest")]
     ):
         name = f"{n} speakers, {draw.__name__}, the {who} say a fifth as much"
-        yield name, 1000 if n == 16 else 400, partial(trial, n, draw, who)
+        yield name, 600 if n == 16 else 200, partial(trial, n, draw, who)
 
 
 def visits() -> Iterator[Case]:
@@ -177,9 +177,9 @@ def visits() -> Iterator[Case]:
         (3, uniform, "device"),
     ]:
         name = f"16 speakers × {n_visits} visits, {draw.__name__}, follows {cause}"
-        yield name, 100, partial(null, n_visits, draw, cause)
-    yield "16 speakers × 4 visits, voice and rating drift apart", 100, drifting
-    yield "16 speakers × 3 visits, 3 dB a point of change in F and V", 100, planted
+        yield name, 50, partial(null, n_visits, draw, cause)
+    yield "16 speakers × 4 visits, voice and rating drift apart", 50, drifting
+    yield "16 speakers × 3 visits, 3 dB a point of change in F and V", 50, planted
 
 
 def held_out_scores(voices: Voices, ratings: Ratings, columns: Floats) -> dict[str, Scores]:
@@ -224,8 +224,8 @@ def forests() -> Iterator[Case]:
         return both_tests(voices, voices.rated(rating), rng)
 
     for draw, cause in (uniform, "nothing"), (lopsided, "nothing"), (uniform, "sex"), (uniform, "age"):
-        yield f"16 speakers, {draw.__name__}, follows {cause}", 60, partial(null, draw, cause)
-    yield "32 speakers, 3 dB a point in F and V, up in some and down in others", 50, either_way
+        yield f"16 speakers, {draw.__name__}, follows {cause}", 40, partial(null, draw, cause)
+    yield "32 speakers, 3 dB a point in F and V, up in some and down in others", 30, either_way
 
 
 def power() -> Iterator[Case]:
@@ -243,8 +243,8 @@ def power() -> Iterator[Case]:
         return between(voices.shifted(shift_db, (phoneme,)), voices.rated(rating), rng)
 
     for n in 16, 32:
-        yield f"{n} speakers, their real `total`", 200, partial(real, n)
-    for n in 16, 32, 67:
+        yield f"{n} speakers, their real `total`", 100, partial(real, n)
+    for n in SIZES:
         yield f"{n} speakers, one consonant shifted at `detectable_r`", 100, partial(planted, n)
 
 

@@ -9,13 +9,13 @@ _TIE = 1e-3
 
 
 def z_scores(statistic: Floats) -> Floats:
-    """Each test's statistic, (n_tests, 1 + n_shuffles), on one scale; zero where it never varies.
+    """Each test's statistic, (..., 1 + n_shuffles), on one scale; zero where it never varies.
 
     The first column is the study's. It sets the scale along with its shuffles, which keeps the test exact.
     """
-    z: Floats = statistic - statistic.mean(1, keepdims=True)
-    spread = np.sqrt(np.vecdot(z, z) / z.shape[1])
-    z /= np.where(spread > 1e-4, spread, np.inf)[:, None]
+    z: Floats = statistic - statistic.mean(-1, keepdims=True)
+    spread = np.sqrt(np.vecdot(z, z) / z.shape[-1])
+    z /= np.where(spread > 1e-4, spread, np.inf)[..., None]
     return z
 
 

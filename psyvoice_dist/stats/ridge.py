@@ -31,9 +31,10 @@ def hat_factor(deviations: Floats) -> Floats:
 class Agreement:
     """How far patients agree on which way the spectrum moves with the rating, in each of some views.
 
-    A patient's evidence is the vector u = Σ rating × F over their rows, and the statistic is |Σ u|² / Σ |u|².
-    Its numerator is what the ridge explains. Its denominator makes it a studentised statistic, whose shuffles
-    stay a fair yardstick when some patients are noisier than others or a patient's visits hang together.
+    A patient's evidence is the vector u = Σ rating × F over their rows, and their agreement is the sum of
+    u · u' over pairs of patients. It is put on two scales: that of the ratings, and Σ |u|², which studentises
+    it. The first is too bold when the patients with extreme ratings are the noisy ones, or a patient's visits
+    hang together; the second when they are the least noisy. So an effect must show on both.
     """
 
     def __init__(self, factors: Floats, design: Design, n_shuffles: int, seed: int) -> None:
@@ -46,14 +47,14 @@ class Agreement:
         self._kept = list(self._orders()) if few else None
 
     def of_shuffles(self, rating: Floats) -> Floats:
-        """The statistic of `rating`, (n_rows,), and then of each shuffle: (n_views, 1 + n_shuffles).
+        """Both statistics of `rating`, (n_rows,), and then of each shuffle: (2, n_views, 1 + n_shuffles).
 
         The scheme is Freedman and Lane's: shuffle what the covariates leave, then take them out again.
         """
         left = self._design.residuals(rating[:, None])[:, 0]
         left, basis = (left / np.abs(left).max()).astype(np.float32), self._design.basis.astype(np.float32)
         chunks = (left[order] for order in self._kept or self._orders())
-        return np.hstack([self._of(shuffled - basis @ (basis.T @ shuffled)) for shuffled in chunks])
+        return np.concatenate([self._of(each - basis @ (basis.T @ each)) for each in chunks], axis=2)
 
     def _orders(self) -> Iterator[Ints]:
         """Chunks of permutations, each (n_rows, n). The very first leaves the rows as they are."""
@@ -66,12 +67,14 @@ class Agreement:
             yield np.ascontiguousarray(orders.T)
 
     def _of(self, ratings: Floats) -> Floats:
-        """(n_rows, n) to (n_views, n)."""
+        """(n_rows, n) to (2, n_views, n)."""
         if self._all:
             together = _quadratic(ratings, *self._all)
         else:
             together = np.stack([np.square(factor.T @ ratings).sum(0) for factor in self._factors])
-        return together / (_quadratic(ratings, *self._own) + np.float32(NEGLIGIBLE))
+        own = _quadratic(ratings, *self._own)
+        pairs = together - own
+        return np.stack([pairs / (scale + NEGLIGIBLE) for scale in (np.square(ratings).mean(0), own)])
 
     def _pairs(self, groups: list[Ints]) -> tuple[Ints, Ints, Floats]:
         """Each pair of rows within a group, and its weight in every view's quadratic form."""

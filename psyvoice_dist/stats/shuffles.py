@@ -7,7 +7,7 @@ import numpy as np
 
 from psyvoice_dist.arrays import Bools, Floats, Ints
 from psyvoice_dist.settings import Settings
-from psyvoice_dist.stats.design import covariates_by_row, cross, members, shuffle_within
+from psyvoice_dist.stats.design import between_patients, covariates_by_row, cross, members, shuffle_within
 from psyvoice_dist.stats.folds import number_patients
 from psyvoice_dist.stats.permutation import corrected_p, z_scores
 from psyvoice_dist.stats.verdict import ALPHA
@@ -28,20 +28,24 @@ def shuffled_ratings(ratings: Ratings, n: int, seed: int) -> Floats:
     """`n` shuffles of each symptom in turn, (n_symptoms * n, n_visits).
 
     A patient's ratings move together, to a patient who is alike in the covariates and has as many rated
-    visits. A symptom's shuffles do not depend on the other symptoms, and more shuffles extend fewer.
+    visits. What the two still differ in, such as some years of age, is made up for by regression.
+    A symptom's shuffles do not depend on the other symptoms, and more shuffles extend fewer.
     """
     columns = np.full((len(ratings.values), n, len(ratings.patients)), np.nan)
     for values, shuffled in zip(ratings.values, columns, strict=True):
-        visits = np.flatnonzero(np.isfinite(values))
-        if not n or not len(visits):
+        rated = np.isfinite(values)
+        if not n or not rated.any():
             continue
-        patient = number_patients([ratings.patients[visit] for visit in visits])
+        design = between_patients(ratings, rated)
+        visits, patient = design.visits, design.row
+        trend = design.basis @ (design.basis.T @ design.ratings(values))
         donor = shuffle_within(_matched(ratings, visits, patient), n, np.random.default_rng([seed, 1]))
         by_patient = np.argsort(patient, kind="stable")
         visits, patient = visits[by_patient], patient[by_patient]
         first = np.searchsorted(patient, np.arange(patient[-1] + 1))
         nth = np.arange(len(visits)) - first[patient]
         shuffled[:, visits] = values[visits[first[donor[:, patient]] + nth]]
+        shuffled[:, visits] += (trend - trend[donor]).round(9)[:, patient]
     return columns.reshape(-1, len(ratings.patients))
 
 

@@ -114,13 +114,14 @@ class _SpectrumTest:
             return Finding(design.n_patients, obstacle, design.freedom, smallest_p)
 
         def p(z: Floats) -> list[float]:
-            # Shuffled residuals break ties that the ratings have, and could claim more than these allow.
-            return [max(float(each), smallest_p) for each in corrected_p(z)]
+            # Both statistics must pass. Shuffled residuals break the ratings' ties, so these set a floor.
+            return [float(max(*pair, smallest_p)) for pair in zip(*map(corrected_p, z), strict=True)]
 
         n = len(self._phonemes)
-        plain, contrasts, pauses = np.split(z_scores(self._agreement.of_shuffles(rating)), [n, 2 * n])
+        plain, contrasts, pauses = np.split(z_scores(self._agreement.of_shuffles(rating)), [n, 2 * n], axis=1)
         either = np.maximum(plain, contrasts)
         p_phoneme = p(either)
+        strongest_first = np.lexsort((-either[:, :, 0].sum(0), p_phoneme))
         categories, membership = self._categories
         by_category = np.maximum(z_scores(membership @ plain), z_scores(membership @ contrasts))
         errors = [ridge.error(rating) if ridge else math.nan for ridge in self._held_out]
@@ -128,7 +129,7 @@ class _SpectrumTest:
             design.n_patients,
             freedom=design.freedom,
             smallest_p=smallest_p,
-            p_phoneme={self._phonemes[i]: p_phoneme[i] for i in np.argsort(-either[:, 0], kind="stable")},
+            p_phoneme={self._phonemes[i]: p_phoneme[i] for i in strongest_first},
             p_category=dict(zip(categories, p(by_category), strict=True)),
             p_contrasts=min(p(contrasts)),
             p_pauses=min(p(pauses), default=math.nan),

@@ -23,7 +23,7 @@ def study(n_rows, n_visits):
 
 
 @pytest.mark.parametrize(("n_rows", "n_visits"), [(16, 1), (140, 1), (30, 3), (150, 3)])
-def test_the_statistic_is_the_hat_matrix_form_over_its_patients_own_blocks(n_rows, n_visits):
+def test_the_statistic_is_the_hat_matrix_form_between_patients_on_two_scales(n_rows, n_visits):
     design, regressors, rating, features = study(n_rows, n_visits)
     z = features / features.std(0) / 8
     hat = z @ np.linalg.solve(z.T @ z + PENALTY * np.eye(64), z.T)
@@ -33,7 +33,9 @@ def test_the_statistic_is_the_hat_matrix_form_over_its_patients_own_blocks(n_row
     orders[0] = np.arange(n_rows)
     y = (leave @ rating)[orders] @ leave
     found = Agreement(hat_factor(features)[None].astype(np.float32), design, 1999, 5).of_shuffles(rating)
-    np.testing.assert_allclose(found[0], ((y @ hat) * y).sum(1) / ((y @ own) * y).sum(1), rtol=1e-3)
+    pairs = ((y @ (hat - own)) * y).sum(1)
+    expected = [pairs / (y * y).mean(1), pairs / ((y @ own) * y).sum(1)]
+    np.testing.assert_allclose(found[:, 0], expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(("n_rows", "n_visits"), [(16, 1), (80, 1), (30, 3)])

@@ -22,9 +22,14 @@ def test_a_patients_ratings_move_together_to_a_like_patient_with_as_many_visits(
     assert [set(shuffled[:, visit]) for visit in (1, 4, 12)] == [{1, 3}, {4, 6, 8, 10}, {12, 14, 16, 18, 20}]
 
 
-def test_ratings_move_only_between_patients_of_about_one_age():
+def test_shuffles_keep_what_age_explains_of_a_rating():
     age = np.random.default_rng(0).permutation(40) + 20.0
-    assert np.abs(shuffled_ratings(ratings_of(age, age=age), 100, seed=0) - age).max() == 3
+    line, step, unrelated = shuffled_ratings(ratings_of([age, age >= 40, age % 2], age=age), 50, 0).reshape(
+        3, 50, 40
+    )
+    assert np.abs(line - age).max() < 1e-6
+    assert np.abs(step - (age >= 40)).max() < 0.15
+    assert np.abs(unrelated - age % 2).mean() > 0.4
 
 
 def test_shuffles_depend_on_the_seed_and_not_on_what_else_was_asked_for():

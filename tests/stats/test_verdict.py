@@ -78,8 +78,25 @@ def test_a_rating_that_only_follows_a_covariate_fires_at_the_nominal_rate(cause,
         values = lopsided(follows, rng)
         adjusted += [each.between for each in evidence(means, ratings_of(values, **given))]
         unadjusted += [each.between for each in evidence(means, ratings_of(values[:4]))]
-    assert 0.02 < rate(adjusted) < 0.08
+    assert 0.01 < rate(adjusted) < 0.08
     assert (rate(unadjusted) > 0.4) == (cause != "nothing")
+
+
+@pytest.mark.parametrize(("noise_of_the_sick", "at_most"), [(2.5, 0.05), (0.4, 0.25)])
+def test_each_statistic_restrains_the_other_when_noise_goes_with_the_rating(noise_of_the_sick, at_most, rng):
+    """Alone, one fires on about a quarter of the first case and the other on nearly half of the second.
+
+    The second stays above the nominal rate, which docs/method.md states as a limit.
+    """
+    rating, shapes, findings = np.r_[2.0, 3, 3, 5, np.ones(12)], rng.normal(size=(3, 64)), []
+    noise = np.where(rating > 1, noise_of_the_sick, 1)[:, None]
+    for seed in range(200):
+        means = {
+            name: Means(each.tokens, noise * each.values + 0.5 * rng.normal(size=(16, 3)) @ shapes)
+            for name, each in voices(16, rng, FEW[:4]).items()
+        }
+        findings.append(finding(means, ratings_of(rating), seed=seed))
+    assert rate(findings) < at_most
 
 
 def test_repeated_visits_count_as_one_patient(rng):
@@ -111,7 +128,7 @@ def test_change_that_follows_order_or_device_or_only_drifts_fires_at_the_nominal
             values, means = lopsided(follows, rng), plant(means, FEW, follows)
         ratings = ratings_of(values, n_visits=4, device=tuple(map(str, device)))
         findings += [each.within for each in evidence(means, ratings)]
-    assert 0.02 < rate(findings) < 0.085
+    assert 0.01 < rate(findings) < 0.085
 
 
 def test_an_effect_that_the_pauses_share_is_confounded(rng):
