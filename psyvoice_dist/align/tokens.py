@@ -66,10 +66,7 @@ class Collector:
         line = _in_line(self.stretches)
         tokens = [stretch for at, stretch in enumerate(line) if _is_token(line, at)]
         is_clear = ~_overlaps(np.array([(t.start_s, t.end_s) for t in tokens]).reshape(-1, 2), others_s)
-        n_overlapped = sum(
-            not clear and token.word is not None for token, clear in zip(tokens, is_clear, strict=True)
-        )
-        tokens = [token for token, clear in zip(tokens, is_clear, strict=True) if clear]
+        tokens = list(compress(tokens, is_clear))
         words: list[SpokenWord] = []
         for before, token in pairwise([_Stretch(None, 0, 0), *tokens]):
             if token.word:
@@ -80,7 +77,7 @@ class Collector:
             np.array([token.start_s for token in tokens]),
             np.array([token.end_s for token in tokens]),
         )
-        left_out = +Counter({NOT_FOUND: self.n_lost, OVERLAPPED: n_overlapped})
+        left_out = +Counter({NOT_FOUND: self.n_lost, OVERLAPPED: len(is_clear) - len(tokens)})
         return Alignment(phones, tuple(words), tuple(sorted(self.utterances)), left_out)
 
 

@@ -106,6 +106,14 @@ def test_a_long_untimed_interview_loses_only_its_faulty_passages(tmp_path, monke
     assert not any("sister" in text for text in written)
 
 
+def test_minutes_that_the_transcript_lacks_cost_nothing_else(tmp_path):
+    audio, turns = write_interview(
+        tmp_path / "p.wav", [*DIALOGUE[:4], *[(False, STRAY)] * 30, *DIALOGUE[5:8]]
+    )
+    assert turns[34].start_s - turns[3].end_s > 120
+    assert_holds_just(align(audio, untimed(turns[:4] + turns[34:]), adapt=False), turns)
+
+
 def test_a_wrong_word_costs_that_word(interview, aligned):
     audio, turns = interview
     alignment = align(audio, [replace(turn, text=turn.text.replace("children", "pajamas")) for turn in turns])
