@@ -1,4 +1,4 @@
-"""Memory and time at the paper's size and at ten times its tokens and patients, with 2 trees.
+"""Memory and time at the paper's size and at ten times its tokens and patients, with 1 tree.
 
 python -m benchmarks.memory      # needs 25 GB in the temporary folder
 """
@@ -9,7 +9,7 @@ from benchmarks.cohort import PAPER_PATIENTS, PAPER_TOKENS, real_speech_study, t
 def main() -> None:
     for times in (1, 10):
         with real_speech_study(times * PAPER_TOKENS, times * PAPER_PATIENTS) as study:
-            run = timed_command("run", study, "--trees=2", out=study.parent / "out")
+            run = timed_command("run", study, "--trees=1", out=study.parent / "out")
         n_tokens = run.record["study"]["tokens"]
         print(
             f"{n_tokens:,} tokens: {run.wall_s:.0f} s; peak memory {run.worker_mb:.0f} MB in a worker and "

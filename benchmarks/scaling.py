@@ -10,7 +10,7 @@ from benchmarks.cohort import real_speech_study, timed_command
 SWEEP = ("--trees=10,25,50,75,100", "--min-r=0.1,0.15,0.2,0.25,0.3", "--max-p=0.01,0.001,0.0001,0.00001")
 
 
-def main(n_tokens: int = 24_000) -> None:
+def main(n_tokens: int = 16_000) -> None:
     with real_speech_study(n_tokens) as study:
         timed_command("run", study, "--trees=1", "--symptoms=B1", out=study.parent / "compiled")
         one, two = (timed_command("run", study, f"--workers={n}", out=study.parent / str(n)) for n in (1, 2))

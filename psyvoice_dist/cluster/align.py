@@ -3,7 +3,6 @@
 from dataclasses import astuple, replace
 from importlib.metadata import version
 
-from psyvoice_dist.align.recording import align
 from psyvoice_dist.align.records import Alignment
 from psyvoice_dist.cluster.workers import Workers
 from psyvoice_dist.digest import digest, source_digest
@@ -46,10 +45,12 @@ def align_transcripts(
 
 def _align(recording: Recording, audio: Snapshot, adapt: bool | None, file: Location) -> bytes | InputError:
     """A refusal is returned, so that the other recordings finish and every refusal is told at once."""
+    from psyvoice_dist.align.recording import align  # the driver has no use for Numba
+
     try:
         content = align(recording.audio, recording.turns, adapt=adapt).to_bytes()
     except InputError as refusal:
-        return InputError(f"{recording.annotation}: {refusal}")
+        return InputError(f"{refusal} The transcript is {recording.annotation}.")
     audio.verify()
     save_bytes(file, content)
     return content

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from psyvoice_dist.grading.model import Model, Status
-from psyvoice_dist.results.text import count, grid, wrap
+from psyvoice_dist.terminal import count, grid, wrap
 
 Row = Mapping[str, Any]
 

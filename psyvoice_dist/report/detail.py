@@ -6,8 +6,8 @@ import pyarrow as pa
 from psyvoice_dist.report.saved import Saved, grouped
 from psyvoice_dist.report.vega import BLUE, MUTED, ORANGE, SAYS, Spec, keyed, layer, quantity, short
 from psyvoice_dist.results import wording
-from psyvoice_dist.results.text import count
 from psyvoice_dist.results.wording import Row
+from psyvoice_dist.terminal import count
 
 MOST_DOTS = 300  # more visits than this are counted on a grid, so that the page stops growing
 _GRID = 16

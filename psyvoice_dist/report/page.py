@@ -14,8 +14,8 @@ from psyvoice_dist.report.detail import MOST_DOTS, detail
 from psyvoice_dist.report.saved import Saved, grouped
 from psyvoice_dist.report.templating import environment
 from psyvoice_dist.results import wording
-from psyvoice_dist.results.text import count
 from psyvoice_dist.storage import Location
+from psyvoice_dist.terminal import count
 
 _FIRST_PANELS = 6
 

@@ -11,8 +11,8 @@ from typing import Any
 import vl_convert
 from platformdirs import user_cache_path
 
-from psyvoice_dist.results.text import printable
 from psyvoice_dist.storage import Location
+from psyvoice_dist.terminal import printable
 
 Spec = dict[str, Any]
 

@@ -5,9 +5,9 @@ from collections import Counter
 from psyvoice_dist.results import wording
 from psyvoice_dist.results.record import read_record
 from psyvoice_dist.results.table_files import read_table
-from psyvoice_dist.results.text import count, grid, wrap
 from psyvoice_dist.results.wording import FOUND, Row
 from psyvoice_dist.storage import Location
+from psyvoice_dist.terminal import count, grid, wrap
 
 _LIST_ALL_UP_TO = 12
 

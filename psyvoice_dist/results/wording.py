@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statistics import fmean, median
 from typing import Any
 
-from psyvoice_dist.results.text import count
+from psyvoice_dist.terminal import count
 
 Row = dict[str, Any]
 

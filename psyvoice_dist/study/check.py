@@ -7,7 +7,6 @@ import numpy as np
 
 from psyvoice_dist.arrays import Floats
 from psyvoice_dist.models.block import block_cost_s
-from psyvoice_dist.results.text import count, printable, wrap
 from psyvoice_dist.settings import Reading, Settings
 from psyvoice_dist.storage import Location
 from psyvoice_dist.study.annotations import Speech
@@ -15,6 +14,7 @@ from psyvoice_dist.study.records import Study
 from psyvoice_dist.study.speakers import WORDS_PER_MINUTE
 from psyvoice_dist.study.survey import Opened, Survey, problem_text, survey
 from psyvoice_dist.study.text import listing
+from psyvoice_dist.terminal import count, printable, wrap
 from psyvoice_dist.vocabulary.phonemes import CONSONANTS, FILLERS, PAUSE, PHONEME_INDEX, PHONEMES, VOWELS
 
 # Rough figures, for the estimate alone.

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from psyvoice_dist.errors import InputError
-from psyvoice_dist.results.text import printable
 from psyvoice_dist.settings import Reading
 from psyvoice_dist.storage import Location
 from psyvoice_dist.study.annotations import Speech, read_speech
@@ -17,6 +16,7 @@ from psyvoice_dist.study.manifest import Entry, find_layout
 from psyvoice_dist.study.ratings import Joined, join_ratings
 from psyvoice_dist.study.records import Audio, Recording, Study
 from psyvoice_dist.study.text import listing, noting, quoted
+from psyvoice_dist.terminal import printable
 from psyvoice_dist.vocabulary.phonemes import PAUSE, PHONEME_INDEX
 
 _THREADS = 8  # decoding and waiting for a remote file free the GIL; parsing does not
