@@ -8,7 +8,7 @@ demo: install
 	$(BIN)/psyvoice demo --out demo
 
 test: install-tests
-	$(BIN)/pytest
+	$(BIN)/pytest --durations=15
 
 lint: install-tests
 	$(BIN)/ruff check .

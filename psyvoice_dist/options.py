@@ -74,7 +74,7 @@ def _covariates(value: object) -> tuple[str, ...]:
 
 
 def _paths(value: Any) -> tuple[str, ...]:
-    return tuple(map(os.fspath, [value] if isinstance(value, str | os.PathLike) else value))
+    return tuple(os.fspath(path) for path in ([value] if isinstance(value, str | os.PathLike) else value))
 
 
 def _switch(value: object) -> bool:
