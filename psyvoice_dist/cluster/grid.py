@@ -112,7 +112,7 @@ def held_out_predictions(
         held = np.flatnonzero(design.fold[tokens.recording] == fold)
         for fits in files:
             row_of = {key: row for row, key in enumerate(fits.columns)}
-            found = [index for index, key in enumerate(keys) if key in row_of]
-            if found and n_trees in fits.tree_counts:
-                predictions[np.ix_(np.array(found), held)] = fits.read(n_trees)[[row_of[keys[i]] for i in found]]
+            found = np.flatnonzero([key in row_of for key in keys])
+            if len(found) and n_trees in fits.tree_counts:
+                predictions[np.ix_(found, held)] = fits.read(n_trees)[[row_of[keys[i]] for i in found]]
     return predictions

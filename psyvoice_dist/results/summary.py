@@ -94,7 +94,7 @@ def _data(run: Row) -> str:
         left_out[entry["what"]] += entry["count"]
     text = (
         f"Data: {count(study['patients'], 'patient')}, {count(study['recordings'], 'recording')}, "
-        f"{study['speech_minutes']:,.0f} minutes of speech, {count(study['tokens'], 'token')}."
+        f"{count(round(study['speech_minutes']), 'minute')} of speech, {count(study['tokens'], 'token')}."
     )
     if not left_out:
         return text
