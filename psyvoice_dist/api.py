@@ -32,6 +32,7 @@ __all__ = [
     "report",
     "run",
     "sweep",
+    "table",
     "train",
 ]
 Where = str | PathLike[str]
@@ -49,9 +50,14 @@ class Results:
 
     def table(self, name: str) -> pa.Table:
         """A result table by its file's stem, such as "symptoms"."""
-        from psyvoice_dist.results.table_files import read_table
+        return table(self.location, name)
 
-        return read_table(self.location, name)
+
+def table(results: Where | Location, name: str) -> pa.Table:
+    """A table of a folder that any command wrote, with ids and labels as the text that they were."""
+    from psyvoice_dist.results.table_files import read_table
+
+    return read_table(_at(results), name)
 
 
 def demo(out: Where, **options: object) -> Results:
@@ -119,7 +125,7 @@ def grade(model: Where, recordings: Where, out: Where, **options: object) -> Res
     return Results(_at(out), text)
 
 
-def _at(where: Where) -> Location:
+def _at(where: Where | Location) -> Location:
     from psyvoice_dist.storage import Location
 
     return Location.of(where)

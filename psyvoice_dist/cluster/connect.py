@@ -14,6 +14,7 @@ import ray
 from ray._common.utils import get_default_system_temp_dir
 from ray._private import ray_constants
 from ray._private.node import Node
+from ray._private.utils import get_num_cpus
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 import psyvoice_dist
@@ -34,7 +35,7 @@ def connected(address: str | None, n_cpus: int | None) -> Iterator[bool]:
         with _joined(address):
             yield False
     else:
-        with embedded(n_cpus):
+        with embedded(n_cpus and min(n_cpus, int(get_num_cpus()))):
             yield True
 
 

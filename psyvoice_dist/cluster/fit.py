@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import ray
-from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError, RayError
+from ray.exceptions import OutOfMemoryError, RayActorError, RayError
 
 from psyvoice_dist.cluster.extract import Dataset
 from psyvoice_dist.cluster.grid import Design, fit
 from psyvoice_dist.cluster.schedule import Block, Schedule
+from psyvoice_dist.cluster.supply import TokenSupply
 from psyvoice_dist.cluster.tasks import MAX_ATTEMPTS, POLL_S, RayWorkers, finished, prepare
 from psyvoice_dist.errors import RunError
 from psyvoice_dist.progress import progress, say
@@ -18,7 +19,7 @@ from psyvoice_dist.results.checkpoints import Checkpoints, SavedFits
 from psyvoice_dist.results.tokens import Tokens
 from psyvoice_dist.storage import Location
 
-_LOST = (RayActorError, ObjectLostError, OutOfMemoryError)
+_LOST = (RayActorError, OutOfMemoryError)
 
 
 class Fitter:
@@ -66,7 +67,6 @@ class Pool:
         # A lost actor is replaced rather than restarted: its node may be gone for good.
         self._fitter: Any = ray.remote(num_cpus=1, max_restarts=0)(Fitter)
         self._shared_design = self.workers.share(self.design)
-        self._tokens: dict[Location, Any] = {}
         self._starting: dict[Any, Any] = {}  # by the reference of the call that is awaited
         self._busy: dict[Any, tuple[Any, list[Block]]] = {}
         self._idle: list[Any] = []
@@ -75,11 +75,11 @@ class Pool:
 
     def run(self, blocks: Sequence[Block]) -> Iterator[tuple[Block, SavedFits]]:
         """Fit every block, and yield its parts as they are saved."""
-        schedule = Schedule(blocks)
+        schedule, tokens = Schedule(blocks), TokenSupply(self.workers, self.datasets, blocks)
         try:
             with progress("fit", schedule.cost_s) as advance:
                 while schedule or self._busy:
-                    self._hand_out(schedule)
+                    self._hand_out(schedule, tokens)
                     for reference in finished([*self._busy, *self._starting]):
                         if reference in self._starting:
                             self._welcome(reference)
@@ -93,7 +93,7 @@ class Pool:
             ):
                 ray.kill(actor)
 
-    def _hand_out(self, schedule: Schedule) -> None:
+    def _hand_out(self, schedule: Schedule, tokens: TokenSupply) -> None:
         if time.monotonic() - self._counted_at >= POLL_S:
             self._n_cpus, self._counted_at = self.workers.n_cpus(), time.monotonic()
         wanted = schedule.actors_wanted(len(self._busy), self._n_cpus, can_grow=self.workers.can_grow)
@@ -102,7 +102,7 @@ class Pool:
         n_actors = max(min(wanted, self._n_cpus), len(self._busy) + len(self._idle))
         while schedule and self._idle:
             actor, batch = self._idle.pop(), schedule.next_batch(n_actors)
-            self._busy[actor.fit.remote(batch, *map(self._tokens_of, batch))] = actor, batch
+            self._busy[actor.fit.remote(batch, *map(tokens.of, batch))] = actor, batch
         self.effort.most_actors = max(self.effort.most_actors, len(self._busy))
 
         # An actor that is let go frees its core, and in time its machine.
@@ -115,14 +115,6 @@ class Pool:
             self._starting[actor.start.remote(self.workers.paths, self._shared_design, self.checkpoints)] = (
                 actor
             )
-
-    def _tokens_of(self, block: Block) -> Any:
-        file = self.datasets[block.features].files[block.phoneme]
-        if file not in self._tokens:
-            # As a task's output, tokens that are lost with their node are read again. The task asks for
-            # no CPU, since the actors hold them all, and is retried for as long as nodes keep leaving.
-            self._tokens[file] = self.workers.submit(Tokens.read, file, num_cpus=0, max_retries=100)
-        return self._tokens[file]
 
     def _welcome(self, reference: Any) -> None:
         actor = self._starting.pop(reference)
@@ -158,6 +150,4 @@ class Pool:
             if block.crashes + 1 >= MAX_ATTEMPTS:
                 raise RunError(f"{_name(block)} lost its actor {MAX_ATTEMPTS} times. The last time: {error}")
             schedule.add(replace(block, crashes=block.crashes + 1))
-            if isinstance(error, ObjectLostError):
-                self._tokens.pop(self.datasets[block.features].files[block.phoneme], None)
         say("fit: an actor was lost; its work is handed out again")
