@@ -1,7 +1,7 @@
 """Plain functions as Ray tasks."""
 
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -93,7 +93,7 @@ class RayWorkers(Workers):
         waiting = list(enumerate(calls))[::-1]
         if not calls:
             return results
-        with progress(stage, len(calls)) as advance:
+        with progress(stage, len(calls)) as advance, _cancelled_on_failure(running):
             while waiting or running:
                 # The autoscaler sees what is pending, so ask for more than there is room for.
                 room = (self.cap or 2 * self.n_cpus() + 64) - len(running)
@@ -107,6 +107,19 @@ class RayWorkers(Workers):
                     results[index] = first, ray.get(last)
                     advance(1)
         return results
+
+
+@contextmanager
+def _cancelled_on_failure(running: Collection[Any]) -> Iterator[None]:
+    """On a cluster that outlives the run, the other tasks would go on writing to its folder."""
+    try:
+        yield
+    except RayError:
+        for reference in running:
+            ray.cancel(reference)
+        if running:
+            ray.wait(list(running), num_returns=len(running), timeout=10, fetch_local=False)
+        raise
 
 
 def finished(references: list[Any]) -> list[Any]:

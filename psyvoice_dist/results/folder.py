@@ -78,14 +78,14 @@ class OutputFolder:
             with locked(self.location):
                 self._contents = self._read_contents()
                 self._write_contents()
-                self.stage.parent.delete()
+                self._clear_stages()
                 for entry in self.checkpoints.entries(recursive=True):
                     if entry.suffix == PARTIAL_SUFFIX:
                         entry.delete()
                 try:
                     yield
                 finally:
-                    self.stage.parent.delete()
+                    self._clear_stages()
         except OSError as error:
             # From a task, Ray's wrapper would print its whole traceback.
             cause = getattr(error, "cause", error)
@@ -93,6 +93,11 @@ class OutputFolder:
                 f"The run in {self.location} stopped: {cause}\n"
                 "Finished work is kept. Mend that, and run the same command to resume."
             ) from error
+
+    def _clear_stages(self) -> None:
+        # A task of a run that has ended may still be writing there. The next run tries again.
+        with suppress(OSError):
+            self.stage.parent.delete()
 
     def publish(self, key: str | None = None, *, keep_edits: bool = False) -> None:
         """Replace the last results with what `stage` holds.
