@@ -22,12 +22,11 @@ from psyvoice_dist.cluster.fit import Pool
 from psyvoice_dist.cluster.grid import Design, fit, grid
 from psyvoice_dist.cluster.schedule import Block, Schedule
 from psyvoice_dist.cluster.session import Session, open_session
-from psyvoice_dist.pipeline import look_at
+from psyvoice_dist.plan import Plan
 from psyvoice_dist.results.folder import OutputFolder
 from psyvoice_dist.results.tokens import Tokens
 from psyvoice_dist.settings import Placement, Reading, Settings
 from psyvoice_dist.storage import Location
-from psyvoice_dist.study.folder import read_study
 
 START_S = 2.0
 NETWORK_BYTES_A_SECOND = 1e8
@@ -84,8 +83,9 @@ def simulate(blocks: list[Block], n_cores: int, cost_s: Callable[[Block], float]
 def main() -> None:
     with real_speech_study(PAPER_TOKENS) as path, tempfile.TemporaryDirectory() as scratch:
         folder, out = Location.of(path), OutputFolder(Location.of(Path(scratch)), "a benchmark")
-        inputs, study = look_at(folder, Reading(), out), read_study(folder, Reading())
-        with open_session(study, inputs, out, Placement()) as session:
+        plan = Plan(folder, Reading(), out)
+        study = plan.read_study()
+        with open_session(plan, study, Placement()) as session:
             datasets, design = {"ar": session.extract("ar")}, Design.of(study, Settings())
             blocks = list(grid(design, datasets, Settings()))
             driver_s = measure_driver(Pool(session.workers, datasets, design, session.checkpoints), blocks)

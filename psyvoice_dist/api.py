@@ -107,22 +107,15 @@ def train(study: Where, out: Where, **options: object) -> Results:
     """Train a model that grades new patients."""
     from psyvoice_dist.grading import commands
 
-    reading, settings, place = parse_options("train", options)
-    card = commands.train(
-        _at(study), _at(out), reading, settings, address=place.address, workers=place.workers
-    )
-    return Results(_at(out), card)
+    return Results(_at(out), commands.train(_at(study), _at(out), *parse_options("train", options)))
 
 
 def grade(model: Where, recordings: Where, out: Where, **options: object) -> Results:
     """Grade new recordings with a trained model."""
     from psyvoice_dist.grading import commands
 
-    reading, _, place = parse_options("grade", options)
-    text = commands.grade(
-        _at(model), _at(recordings), _at(out), reading, address=place.address, workers=place.workers
-    )
-    return Results(_at(out), text)
+    reading, _, placement = parse_options("grade", options)
+    return Results(_at(out), commands.grade(_at(model), _at(recordings), _at(out), reading, placement))
 
 
 def _at(where: Where | Location) -> Location:

@@ -4,7 +4,6 @@ Numba's own cache is keyed by the source's path, which changes with every Ray jo
 a helper in another file. Ours is keyed by content, in the user's cache folder.
 """
 
-import hashlib
 import os
 import pickle
 from collections.abc import Callable
@@ -17,6 +16,8 @@ import numba
 from filelock import FileLock
 from numba.core import caching, types
 from platformdirs import user_cache_path
+
+from psyvoice_dist.digest import digest
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -92,7 +93,7 @@ def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
 def _version(package: Path) -> str:
     """A digest of all the source that a kernel can reach: its own package, this file and the lanes."""
     files = [Path(__file__), Path(__file__).with_name("lanes.py"), *sorted(package.glob("*.py"))]
-    return hashlib.sha256(numba.__version__.encode() + b"".join(map(Path.read_bytes, files))).hexdigest()[:20]
+    return digest(numba.__version__, *map(Path.read_bytes, files))
 
 
 class _Locator(caching._CacheLocator):

@@ -8,39 +8,31 @@ from dataclasses import asdict
 
 from psyvoice_dist.digest import digest, source_digest
 from psyvoice_dist.errors import InputError
+from psyvoice_dist.plan import Plan
 from psyvoice_dist.progress import say
 from psyvoice_dist.results.folder import OutputFolder
-from psyvoice_dist.results.inputs import Inputs
-from psyvoice_dist.results.record import read_record
 from psyvoice_dist.settings import Placement, Reading, Settings
 from psyvoice_dist.storage import Location
-from psyvoice_dist.study.folder import input_files, read_study
 
 STUDY_RESULTS = "a study's results"
-
-
-def look_at(folder: Location, reading: Reading, out: OutputFolder) -> Inputs:
-    """Call before reading the study, so that a file that changes in between is noticed."""
-    return Inputs(input_files(folder, reading), out.checkpoints / "digests.json")
 
 
 def run_study(
     folder: Location, to: Location, reading: Reading, settings: Settings, placement: Placement, note: str = ""
 ) -> Location:
     out = OutputFolder(to, STUDY_RESULTS)
-    inputs = look_at(folder, reading, out)
+    plan = Plan(folder, reading, out)
 
     def key() -> str:
-        files = sorted((str(file), content) for file, content in inputs.digests.items())
+        files = sorted((str(file), content) for file, content in plan.inputs.digests.items())
         return digest(source_digest("."), asdict(reading), asdict(settings), files, note)
 
     if (finished := out.finished_key) and finished == key():
         say("Nothing has changed since these results were written.")
         with suppress(OSError):
-            inputs.remember()
+            plan.inputs.remember()
         return to
-    study = read_study(folder, reading)
-    require_same_study(folder, to, inputs)
+    study = plan.read_study()
 
     from psyvoice_dist.cluster.session import open_session
     from psyvoice_dist.report.page import write_report
@@ -49,26 +41,15 @@ def run_study(
 
     if warning := too_few_shuffles(study.ratings, settings):
         say(warning)
-    with open_session(study, inputs, out, placement) as session:
+    with open_session(plan, study, placement) as session:
         session.align(settings.adapt)
         analysis = session.analyse(settings)
         write_tables(analysis.tables, out.stage)
         dataset = analysis.datasets[settings.features[0]]
-        session.write_account(folder, reading, settings, dataset, fitting=analysis.effort, note=note)
+        session.write_account(settings, dataset, fitting=analysis.effort, note=note)
         write_report(out.stage)
         out.publish(key())
     return to
-
-
-def require_same_study(folder: Location, to: Location, inputs: Inputs) -> None:
-    """A study may move, or its files may change, but another study never replaces its results."""
-    try:
-        earlier = read_record(to)
-    except InputError:
-        return
-    shares_files = not set(earlier["inputs"].values()).isdisjoint(inputs.digests.values())
-    if (source := earlier["study"]["folder"]) != str(folder) and not shares_files:
-        raise InputError(f"--out {to} holds the results of another study, {source}. Choose a new folder.")
 
 
 def run_demo(to: Location, reading: Reading, settings: Settings, placement: Placement) -> Location:
@@ -94,17 +75,18 @@ def run_alignment(
     from psyvoice_dist.cluster.session import open_session
 
     out = OutputFolder(to, "alignments")
-    inputs = look_at(folder, reading, out)
-    study = read_study(folder, reading, need_ratings=False)
+    plan = Plan(folder, reading, out)
+    study = plan.read_study(need_ratings=False)
     if all(recording.phones is not None for recording in study.recordings):
         raise InputError(f"Every recording in {folder} has its phones already, so there is nothing to align.")
-    with open_session(study, inputs, out, placement) as session:
-        alignments = session.align(settings.adapt)
+    with open_session(plan, study, placement) as session:
+        session.align(settings.adapt)
+        alignments = session.alignments
         for recording in study.recordings:
             if recording.name in alignments:
                 grid = to_textgrid(alignments[recording.name], recording.audio.duration_s)
                 (out.stage / f"{recording.name}.TextGrid").write_bytes(grid)
-        session.write_review(settings.seed)
+        session.write_account(settings)
         out.publish(keep_edits=True)
     n_tokens = sum(len(alignment.phones) for alignment in alignments.values())
     return (

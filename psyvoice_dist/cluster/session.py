@@ -12,15 +12,13 @@ from psyvoice_dist.cluster.extract import Dataset, extract
 from psyvoice_dist.cluster.grid import Design, grid, still_to_fit
 from psyvoice_dist.cluster.reduce import Reduced, reduce, weigh_evidence
 from psyvoice_dist.cluster.workers import Workers, ray_workers
+from psyvoice_dist.plan import Plan
 from psyvoice_dist.progress import say
 from psyvoice_dist.results.checkpoints import Checkpoints
-from psyvoice_dist.results.folder import OutputFolder
-from psyvoice_dist.results.inputs import Inputs
 from psyvoice_dist.results.record import describe_run, write_record
 from psyvoice_dist.results.table_files import write_tables
 from psyvoice_dist.results.tables import tabulate
-from psyvoice_dist.settings import Placement, Reading, Settings
-from psyvoice_dist.storage import Location
+from psyvoice_dist.settings import Placement, Settings
 from psyvoice_dist.study.records import Study
 
 if TYPE_CHECKING:
@@ -38,16 +36,15 @@ class Analysis:
 
 @dataclass
 class Session:
+    plan: Plan
     study: Study
-    inputs: Inputs
-    out: OutputFolder
     workers: Workers
     timings_s: dict[str, float] = field(default_factory=dict)
     alignments: "dict[str, Alignment]" = field(default_factory=dict)
 
     @property
     def checkpoints(self) -> Checkpoints:
-        return Checkpoints(self.out.checkpoints)
+        return Checkpoints(self.plan.out.checkpoints)
 
     @contextmanager
     def timed(self, stage: str) -> Iterator[None]:
@@ -55,19 +52,20 @@ class Session:
         yield
         self.timings_s[stage] = round(self.timings_s.get(stage, 0) + time.perf_counter() - started, 3)
 
-    def align(self, adapt: bool | None) -> "dict[str, Alignment]":
-        """Give every recording of `study` its phones. Returns the alignments that this took, by name."""
+    def align(self, adapt: bool | None) -> None:
+        """Give every recording of `study` its phones, and keep the alignments that this took."""
         if any(recording.phones is None for recording in self.study.recordings):
             from psyvoice_dist.cluster.align import align_transcripts
 
             with self.timed("align"):
-                aligned = align_transcripts(self.workers, self.study, self.inputs, self.checkpoints, adapt)
+                aligned = align_transcripts(
+                    self.workers, self.study, self.plan.inputs, self.checkpoints, adapt
+                )
             self.study, self.alignments = aligned
-        return self.alignments
 
     def extract(self, features: str) -> Dataset:
         with self.timed("extract"):
-            return extract(self.workers, self.study, self.inputs, self.checkpoints, features)
+            return extract(self.workers, self.study, self.plan.inputs, self.checkpoints, features)
 
     def analyse(self, settings: Settings) -> Analysis:
         """The whole study, once it is aligned. Writes `tokens/` and `predictions/` to the folder's stage."""
@@ -91,7 +89,9 @@ class Session:
                 saved[block.key].append(fits)
         with self.timed("reduce"):
             fitted = [(block, saved[block.key]) for block in blocks]
-            reduced = reduce(self.workers, self.study, settings, design, datasets, fitted, self.out.stage)
+            reduced = reduce(
+                self.workers, self.study, settings, design, datasets, fitted, self.plan.out.stage
+            )
         with self.timed("verdict"):
             n_tasks = max(1, self.workers.cap or self.workers.n_cpus())
             evidence = weigh_evidence(self.workers, reduced.means, ratings, settings, n_tasks)
@@ -106,41 +106,34 @@ class Session:
             )
         return Analysis(datasets, design, reduced, tables, asdict(pool.effort))
 
-    def write_review(self, seed: int) -> None:
+    def write_account(self, settings: Settings, dataset: Dataset | None = None, **more: object) -> None:
+        """Stage run.json, with `more` in it, and review.csv if anything was aligned."""
+        stage = self.plan.out.stage
         if self.alignments:
             from psyvoice_dist.align.review import review_table
 
-            write_tables({"review": review_table(self.alignments, seed)}, self.out.stage)
-
-    def write_account(
-        self, folder: Location, reading: Reading, settings: Settings, dataset: Dataset, **more: object
-    ) -> None:
-        """Stage run.json, with `more` in it, and review.csv if anything was aligned."""
-        self.write_review(settings.seed)
+            write_tables({"review": review_table(self.alignments, settings.seed)}, stage)
         record = describe_run(
-            folder,
+            self.plan.folder,
             self.study,
-            reading,
+            self.plan.reading,
             settings,
-            n_tokens=int(sum(map(sum, dataset.counts.values()))),
-            not_extracted=dataset.left_out,
-            digests=self.inputs.digests,
+            not_extracted=dataset.left_out if dataset else (),
+            digests=self.plan.inputs.digests,
         )
-        write_record(self.out.stage, record | {"timings_s": self.timings_s, "note": ""} | more)
+        write_record(stage, record | {"timings_s": self.timings_s, "note": ""} | more)
 
 
 @contextmanager
-def open_session(
-    study: Study, inputs: Inputs, out: OutputFolder, placement: Placement | None
-) -> Iterator[Session]:
+def open_session(plan: Plan, study: Study, placement: Placement | None) -> Iterator[Session]:
     """Claim the folder and start Ray. With no `placement`, the work is done in this process."""
-    with out.claim(), ExitStack() as stack:
-        session = Session(study, inputs, out, Workers())
+    with plan.out.claim(), ExitStack() as stack:
+        session = Session(plan, study, Workers())
         with session.timed("digest"):
-            inputs.remember()
+            plan.inputs.remember()
         if placement:
             # A file of this run's own shows that a node sees this very folder, and not an old copy.
-            beacon = out.stage / ".beacon"
+            beacon = plan.out.stage / ".beacon"
             beacon.write_bytes(b"")
             one_in_each_folder = {each.audio.file.parent: each.audio.file for each in study.recordings}
             paths = [beacon, *list(one_in_each_folder.values())[:20]]

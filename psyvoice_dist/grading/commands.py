@@ -13,43 +13,33 @@ from psyvoice_dist.grading.grades import grade_visits, grades_table, validation_
 from psyvoice_dist.grading.model import Model
 from psyvoice_dist.grading.model_file import read_model, require_replaceable, write_model
 from psyvoice_dist.grading.pages import patient_pages
-from psyvoice_dist.pipeline import STUDY_RESULTS, look_at, require_same_study
+from psyvoice_dist.pipeline import STUDY_RESULTS
+from psyvoice_dist.plan import Plan
 from psyvoice_dist.results.folder import JOB_VARIABLE, OutputFolder, require_lasting
 from psyvoice_dist.results.inputs import file_digest
 from psyvoice_dist.results.table_files import write_tables
 from psyvoice_dist.settings import Placement, Reading, Settings
 from psyvoice_dist.storage import Location
-from psyvoice_dist.study.folder import read_study
 from psyvoice_dist.study.records import Recording
 
 # Up to this much audio is done sooner in this process than Ray would have started.
 _LOCAL_ALIGNED_S, _LOCAL_TRANSCRIBED_S = 3 * 3600, 300
 
 
-def train(
-    study: Location,
-    out: Location,
-    reading: Reading,
-    settings: Settings,
-    *,
-    address: str | None,
-    workers: int | None,
-) -> str:
+def train(study: Location, out: Location, reading: Reading, settings: Settings, placement: Placement) -> str:
     """Write the model to `out`. The study's own results, which name patients, go to a folder beside it."""
     require_lasting(out)
     require_replaceable(out)
     work = OutputFolder(out.parent / f"{out.name}.work", STUDY_RESULTS)
-    inputs = look_at(study, reading, work)
-    read = read_study(study, reading)
-    require_same_study(study, work.location, inputs)
-    with open_session(read, inputs, work, Placement(address, workers)) as session:
+    plan = Plan(study, reading, work)
+    with open_session(plan, plan.read_study(), placement) as session:
         session.align(settings.adapt)
         analysis = session.analyse(settings)
         with session.timed("train"):
             model = train_model(session, analysis, settings)
         write_model(model, out)
         write_tables(analysis.tables | {"card": card_table(model)}, work.stage)
-        session.write_account(study, reading, settings, analysis.datasets["ar"], fitting=analysis.effort)
+        session.write_account(settings, analysis.datasets["ar"], fitting=analysis.effort)
         work.publish()
     return (
         f"{card_text(model)}\n\nWrote the model to {out}.\n"
@@ -58,13 +48,7 @@ def train(
 
 
 def grade(
-    model: Location,
-    recordings: Location,
-    out: Location,
-    reading: Reading,
-    *,
-    address: str | None,
-    workers: int | None,
+    model: Location, recordings: Location, out: Location, reading: Reading, placement: Placement
 ) -> str:
     """Write `grades.csv`, each patient's page, the model's card and, given ratings, `validation.csv`."""
     whole = read_model(model)
@@ -72,13 +56,11 @@ def grade(
     reading = replace(reading, symptoms=tuple(entry.symptom.code for entry in trained.card))
     settings = Settings(adapt=training.adapt, seed=training.seed)
     folder = OutputFolder(out, "grades")
-    inputs = look_at(recordings, reading, folder)
-    study = replace(read_study(recordings, reading, need_ratings=False), max_hz=training.max_hz)
-    require_same_study(recordings, out, inputs)
+    plan = Plan(recordings, reading, folder)
+    study = replace(plan.read_study(need_ratings=False), max_hz=training.max_hz)
 
-    on_ray = address or JOB_VARIABLE in os.environ or _is_worth_a_cluster(study.recordings)
-    placement = Placement(address, workers) if on_ray else None
-    with open_session(study, inputs, folder, placement) as session:
+    on_ray = placement.address or JOB_VARIABLE in os.environ or _is_worth_a_cluster(study.recordings)
+    with open_session(plan, study, placement if on_ray else None) as session:
         session.align(settings.adapt)
         dataset = session.extract("ar")
         with session.timed("grade"):
@@ -92,7 +74,7 @@ def grade(
         for name, page in patient_pages(trained, grades, study.ratings):
             (folder.stage / "patients" / name).write_bytes(page.encode())
         source = {"file": str(model), "digest": file_digest(model)}
-        session.write_account(recordings, reading, settings, dataset, model=source)
+        session.write_account(settings, dataset, model=source)
         folder.publish()
     return f"{grading_text(table, validation)}\n\nWrote grades.csv, and a page for each patient, to {out}."
 

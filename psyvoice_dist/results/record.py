@@ -24,7 +24,6 @@ def describe_run(
     reading: Reading,
     settings: Settings,
     *,
-    n_tokens: int,
     not_extracted: Sequence[LeftOut],
     digests: Mapping[Location, str],
 ) -> dict[str, Any]:
@@ -49,7 +48,7 @@ def describe_run(
             "visits": len(study.ratings.visits),
             "recordings": len(study.recordings),
             "speech_minutes": round(float(speech_s) / 60, 2),
-            "tokens": n_tokens,
+            "tokens": sum(map(len, spoken)) - sum(each.count for each in not_extracted),
             "max_hz": study.max_hz,
             "covariates": list(study.ratings.covariates),
         },

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from psyvoice_dist import api
-from tests.align.spoken import write_spoken_study
+from tests.align.spoken import ANSWERS, write_interview, write_spoken_study
 from tests.helpers import checkpoints
 
 pytestmark = pytest.mark.skipif(not shutil.which("espeak-ng"), reason="espeak-ng is not installed")
@@ -34,3 +34,19 @@ def test_a_run_from_transcripts_equals_one_from_their_textgrids(ray_cluster, tmp
     assert pq.read_table(tmp_path / "fed-back" / "tokens").equals(
         pq.read_table(tmp_path / "direct" / "tokens")
     )
+
+
+def test_aligning_another_study_never_replaces_the_textgrids(ray_cluster, tmp_path):
+    first, other, out = tmp_path / "first", tmp_path / "other", tmp_path / "aligned"
+    write_spoken_study(first, n_patients=1)
+    other.mkdir()
+    write_interview(other / "p01.wav", [(1, ANSWERS[5])])
+    (other / "p01.txt").write_text(f"Patient: {ANSWERS[5]}")
+    api.align(first, out)
+    grid = (out / "p01.TextGrid").read_bytes()
+    with pytest.raises(api.InputError, match="another study"):
+        api.align(other, out)
+    assert (out / "p01.TextGrid").read_bytes() == grid
+
+    api.align(first.rename(tmp_path / "moved"), out)
+    assert (out / "p01.TextGrid").read_bytes() == grid
