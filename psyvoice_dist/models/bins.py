@@ -7,9 +7,10 @@ into 64 bins, starting one slice earlier than the last tree did, so that the for
 from typing import NamedTuple
 
 import numpy as np
+from numba import float32, int64, uint8
 
 from psyvoice_dist.arrays import Floats, Ints
-from psyvoice_dist.jit import inline, kernel
+from psyvoice_dist.jit import inline, kernel, reads, writes
 from psyvoice_dist.lanes import aligned_zeros, at, load, store
 
 N_BINS = 64
@@ -27,14 +28,18 @@ class Bins(NamedTuple):
 
 
 def bin_rows(rows: Floats, order: Ints) -> Bins:
-    """Slice `rows[order]`, which has at least one row. One feature is copied at a time, to spare memory."""
+    """Slice `rows[order]`, which has at least one row."""
+    rows = np.ascontiguousarray(rows, np.float32)
     n_rows, n_features = len(order), rows.shape[1]
     by_row, cells = (aligned_zeros((n_rows, -(-n_features // BATCH) * BATCH), np.uint8) for _ in range(2))
     edges = np.zeros((2, n_features, N_BINS * CELL), np.float32)
-    bins = Bins(np.empty((n_features, n_rows), np.uint8), by_row, cells, *edges)
-    for feature in range(n_features):
-        values = rows[order, feature].astype(np.float32)
-        _fill_slices(values, np.sort(values), feature, bins)
+    bins = Bins(np.zeros((n_features, n_rows), np.uint8), by_row, cells, *edges)
+    for first in range(0, n_features, BATCH):  # a cache line of each row at a time, which also spares memory
+        batch = np.empty((min(BATCH, n_features - first), n_rows), np.float32)
+        _transpose(rows, order, first, batch)
+        for feature, values in enumerate(batch, first):
+            _fill_slices(values, np.sort(values), bins.by_feature[feature], *edges[:, feature])
+        by_row[:, first : first + len(batch)] = bins.by_feature[first : first + BATCH].T
     if not np.isfinite(edges).all():
         raise ValueError("The training rows' features must be finite")
     return bins
@@ -60,19 +65,26 @@ def threshold(bins: Bins, feature: int, below: int, above: int) -> np.float32:
     return middle if middle < high else np.float32(low)
 
 
-@kernel()
-def _fill_slices(values: Floats, ordered: Floats, feature: int, bins: Bins) -> None:
-    distinct, n_distinct = at(ordered, 0), 1
-    for i in range(1, len(values)):
-        distinct[n_distinct] = distinct[i]
-        n_distinct += distinct[i] != distinct[n_distinct - 1]
-    lowest, highest = at(bins.lowest, feature * N_BINS * CELL), at(bins.highest, feature * N_BINS * CELL)
+@kernel(reads(float32, 2), reads(int64), int64, writes(float32, 2))
+def _transpose(rows: Floats, order: Ints, first: int, batch: Floats) -> None:
+    for i, row in enumerate(order):
+        for feature in range(len(batch)):
+            batch[feature, i] = at(rows, row * rows.shape[1] + first)[feature]
+
+
+@kernel(reads(float32), writes(float32), writes(uint8), writes(float32), writes(float32))
+def _fill_slices(values: Floats, ordered: Floats, slices: Ints, lowest: Floats, highest: Floats) -> None:
+    """`slices` start as zeros."""
+    distinct, n_distinct, previous = at(ordered, 0), 0, np.float32(np.nan)
+    for value in ordered:
+        distinct[n_distinct] = value
+        n_distinct, previous = n_distinct + (value != previous), value
     for k in range(N_BINS * CELL):
         lowest[k] = distinct[min((k * n_distinct + N_SLICES - 1) // N_SLICES, n_distinct - 1)]
         highest[k] = distinct[min(((k + 1) * n_distinct - 1) // N_SLICES, n_distinct - 1)]
-    for row in range(len(values)):
-        k = 0
-        for halving in range(8):  # a binary search without branches
-            step = 128 >> halving
-            k += step * (highest[k + step - 1] < values[row])
-        bins.by_feature[feature, row] = bins.by_row[row, feature] = k
+    # A binary search without branches, one halving for all rows at a time, so that no step waits for another.
+    for halving in range(8):
+        step = 128 >> halving
+        middle = at(highest, step - 1)
+        for row in range(len(values)):
+            slices[row] += step * (middle[slices[row]] < values[row])

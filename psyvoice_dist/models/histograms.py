@@ -16,7 +16,7 @@ from psyvoice_dist.models.packing import LARGE, MAX_WEIGHT
 LANES = 8
 TABLE = N_BINS * CELL  # int64
 AT_ONCE = 7  # features in a small node's table: as many as fit in x86's registers, and a third of 21
-AHEAD = 4  # rows; lists of rows have at least as many to spare
+AHEAD = 8  # rows; lists of rows have at least as many to spare
 
 
 @inline
@@ -54,6 +54,7 @@ def add_all_features(
     own_registers()
     for i in range(n):
         prefetch(cells, rows[i + AHEAD] * width)
+        prefetch(entries, rows[i + AHEAD])
         entry, row = sign * entries[rows[i]], at(cells, rows[i] * width)
         for first in range(0, width, BATCH):
             batch, cell = at(tables, first * N_BINS), at(row, first)

@@ -21,11 +21,11 @@ def copy_rows(source: Ints, target: Ints, n: int) -> None:
 def partition(rows: Ints, n: int, values: Any, cut: Any, spare: Ints) -> int:
     """Move the rows with `values[row] <= cut` to the front, keeping both sides in order, and count them."""
     own_registers()
-    beyond, n_left, n_right = load(rows, n, RUN), 0, 0
+    beyond, n_left = load(rows, n, RUN), 0
     for i in range(n):  # each row is written to both sides: a branch would be mispredicted half the time
-        rows[n_left] = spare[n_right] = row = rows[i]
-        n_left, n_right = n_left + (values[row] <= cut), n_right + (values[row] > cut)
-    copy_rows(spare, at(rows, n_left), n_right)
+        rows[n_left] = spare[i - n_left] = row = rows[i]
+        n_left += values[row] <= cut
+    copy_rows(spare, at(rows, n_left), n - n_left)
     store(rows, n, beyond)
     return n_left
 
