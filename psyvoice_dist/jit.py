@@ -25,6 +25,7 @@ R = TypeVar("R")
 # No fast-math: a kernel gives the same bits on every processor. Kernels allocate nothing, so they need no
 # reference counts.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SHARED = ("jit.py", "lanes.py", "resampling.py")
 _njit: Any = numba.njit  # its stubs lack these options
 
 
@@ -91,8 +92,8 @@ def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
 
 @cache
 def _version(package: Path) -> str:
-    """A digest of all the source that a kernel can reach: its own package, this file and the lanes."""
-    files = [Path(__file__), Path(__file__).with_name("lanes.py"), *sorted(package.glob("*.py"))]
+    """A digest of all the source that a kernel can reach: its own package, and what all share."""
+    files = [*map(Path(__file__).with_name, _SHARED), *sorted(package.glob("*.py"))]
     return digest(numba.__version__, *map(Path.read_bytes, files))
 
 

@@ -148,6 +148,17 @@ def halves(_: Any, first: Any, second: Any) -> Any:
 
 
 @_operation
+def slide(_: Any, first: Any, second: Any) -> Any:
+    """All of `first` but its first lane, then the first lane of `second`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        order = ir.VectorType(cgutils.int32_t, first.width)(list(range(1, first.width + 1)))
+        return builder.shuffle_vector(*args, order)
+
+    return first(first, second), emit
+
+
+@_operation
 def total(_: Any, vector: Any) -> Any:
     """The sum of a power of two of lanes, always added in the same order."""
 

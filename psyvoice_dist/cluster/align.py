@@ -10,6 +10,7 @@ from psyvoice_dist.errors import InputError
 from psyvoice_dist.results.checkpoints import Checkpoints, load, parse_bytes, save_bytes
 from psyvoice_dist.results.inputs import Inputs, Snapshot
 from psyvoice_dist.storage import Location
+from psyvoice_dist.study.audio import SOURCE
 from psyvoice_dist.study.records import Recording, Study
 
 
@@ -17,7 +18,7 @@ def align_transcripts(
     workers: Workers, study: Study, inputs: Inputs, checkpoints: Checkpoints, adapt: bool | None
 ) -> tuple[Study, dict[str, Alignment]]:
     """The study with phones for every recording, and the new alignments by their recordings' names."""
-    code = source_digest("align", "study/audio.py", "study/labels.py"), version("pocketsphinx")
+    code = source_digest(*SOURCE, "align", "study/labels.py"), version("pocketsphinx")
     saved: dict[str, bytes | InputError | None] = {}
     calls = []
     for recording in study.recordings:

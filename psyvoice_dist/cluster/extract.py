@@ -23,11 +23,12 @@ from psyvoice_dist.results.checkpoints import (
 from psyvoice_dist.results.inputs import Inputs, Snapshot
 from psyvoice_dist.results.tokens import Tokens, column_of, matrix_of
 from psyvoice_dist.storage import Location
+from psyvoice_dist.study.audio import SOURCE
 from psyvoice_dist.study.records import Audio, LeftOut, Phones, Study
 from psyvoice_dist.vocabulary.phonemes import PHONEMES
 
 CHUNK_S = 300.0
-_CODE = ("features", "lanes.py", "study/audio.py", "cluster/extract.py", "results/tokens.py")
+_CODE = (*SOURCE, "features", "cluster/extract.py", "results/tokens.py")
 
 
 @dataclass(frozen=True)

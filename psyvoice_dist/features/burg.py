@@ -4,7 +4,7 @@ import numpy as np
 
 from psyvoice_dist.arrays import Floats
 from psyvoice_dist.jit import inline
-from psyvoice_dist.lanes import at, full, load, store, total
+from psyvoice_dist.lanes import at, full, load, slide, store, total
 
 ORDER = 128
 LAGS = 32  # summed side by side
@@ -51,19 +51,21 @@ def burg(x: Floats, n: int, a: Floats, work: Floats, spare: Floats) -> float:
 
 
 @inline
-def _autocorrelate(x: Floats, n: int, lagged: Floats, shifted: Floats) -> None:
-    """Every fourth sample at a time, from a shifted copy: loads that are aligned run twice as fast."""
-    for lag in range(ORDER):
+def _autocorrelate(x: Floats, n: int, lagged: Floats, first: int, stop: int, shifted: Floats) -> None:
+    """Write `lagged[first:stop]`.
+
+    Every fourth sample is taken at a time, from a shifted copy: loads that are aligned run twice as fast.
+    """
+    for lag in range(first, stop):
         lagged[lag] = 0.0
     for phase in range(4):
         for i in range(0, n + LAGS, 8):
             store(shifted, i, load(x, i + phase, 8))
-        for lag in range(0, ORDER, LAGS):
+        for lag in range(first, stop, LAGS):
             sums = load(lagged, lag, LAGS)
             for i in range(0, n - lag, 4):
                 sums += load(shifted, i + lag, LAGS) * at(shifted, i)[0]
             store(lagged, lag, sums)
-    lagged[ORDER] = dot(x, x[ORDER:], n - ORDER)
 
 
 @inline
@@ -74,7 +76,7 @@ def _from_autocorrelation(x: Floats, n: int, a: Floats, work: Floats, spare: Flo
     prediction error's energy, and each order changes R only by the samples that leave at either end.
     """
     lagged, gradient, last_row, mirrored, head, tail = work[0], work[1], work[2], work[3], work[4], work[5]
-    _autocorrelate(x, n, lagged, spare)
+    _autocorrelate(x, n, lagged, 0, LAGS, spare)
     energy = lagged[0]
     for i in range(ORDER + 1):
         a[i] = 0.0
@@ -82,6 +84,9 @@ def _from_autocorrelation(x: Floats, n: int, a: Floats, work: Floats, spare: Flo
     a[0], power = 1.0, energy / n
     gradient[0] = last_row[0] = 2 * energy
     for m in range(1, ORDER + 1):
+        if m == LAGS:  # only now, since narrow-band speech gives up sooner
+            _autocorrelate(x, n, lagged, LAGS, ORDER, spare)
+            lagged[ORDER] = dot(x, x[ORDER:], n - ORDER)
         first, last = head[ORDER + 1 - m :], tail[ORDER + 1 - m :]
         first_error, last_error = dot(first, a, m), dot(last, a, m)
         for i in range(m):
@@ -123,9 +128,10 @@ def _from_lattice(forward: Floats, n: int, a: Floats, backward: Floats) -> float
         _reflect(a, m, k)
         power *= max(1 - k * k, EPSILON)
         error = error * (1 - k * k) - (forward[0] + k * backward[0]) ** 2
-        sums = full(16, 0.0)
-        for i in range(0, count, 16):
-            ahead = load(forward, i + 1, 16) + load(backward, i + 1, 16) * k
+        sums, these = full(16, 0.0), load(forward, 0, 16) + load(backward, 0, 16) * k
+        for i in range(0, count, 16):  # sliding in registers keeps every load aligned
+            following = load(forward, i + 16, 16) + load(backward, i + 16, 16) * k
+            ahead, these = slide(these, following), following
             behind = load(backward, i, 16) + load(forward, i, 16) * k
             store(forward, i, ahead)
             store(backward, i, behind)

@@ -10,9 +10,9 @@ from psyvoice_dist.features.burg import EXHAUSTED, ORDER, PADDING, WORK_SHAPE, b
 from psyvoice_dist.features.dimensions import MAX_HZ, N_POINTS, frequencies_hz
 from psyvoice_dist.jit import inline, kernel, reads, writes
 from psyvoice_dist.lanes import aligned_zeros, full, load, store
+from psyvoice_dist.resampling import REACH, lowpass
 
 UPSAMPLED_HZ = 32_000
-REACH = 10  # samples at 16 kHz that the upsampling filter reads on either side
 STRIDE = 16  # samples or points computed side by side
 MARGIN = REACH + STRIDE
 
@@ -31,21 +31,13 @@ def ar_spectra(samples: Floats, starts: Ints, stops: Ints, max_hz: float = MAX_H
         np.pad(np.asarray(samples, np.float32), MARGIN),
         np.asarray(starts, np.int64) + MARGIN,
         lengths,
-        _upsampling_filter(),
+        lowpass(2, 1),
         _fourier_basis(max_hz),
         aligned_zeros((3, (2 * lengths.max(initial=0) + PADDING + 7) // 8 * 8), np.float64),
         aligned_zeros(WORK_SHAPE, np.float64),
         spectra,
     )
     return (10 * np.log10(spectra)).astype(np.float32)
-
-
-@cache
-def _upsampling_filter() -> Floats:
-    """The taps of `scipy.signal.resample_poly(x, 2, 1)`, whose import takes longer than a chunk's spectra."""
-    offsets = np.arange(-2 * REACH, 2 * REACH + 1)
-    taps: Floats = np.sinc(offsets / 2) * np.kaiser(len(offsets), 5.0)
-    return np.asarray(2 * taps / taps.sum())
 
 
 @cache

@@ -10,8 +10,9 @@ from numba import float32, float64, int64
 from psyvoice_dist.arrays import Bools, Floats, Ints
 from psyvoice_dist.features.dimensions import MAX_HZ, N_FEATURES
 from psyvoice_dist.features.mfcc import mean_mfccs
-from psyvoice_dist.features.spectra import REACH, ar_spectra
+from psyvoice_dist.features.spectra import ar_spectra
 from psyvoice_dist.jit import kernel, reads, writes
+from psyvoice_dist.resampling import REACH
 from psyvoice_dist.study.audio import RATE_HZ, read_samples
 from psyvoice_dist.study.records import Audio, Phones
 

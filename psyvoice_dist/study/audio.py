@@ -10,8 +10,9 @@ from psyvoice_dist.study.decoders import Decoder, open_decoder
 from psyvoice_dist.study.records import Audio
 
 RATE_HZ = 16_000
+SOURCE = ("study/audio.py", "study/decoders.py", "resampling.py", "lanes.py")  # that the samples depend on
 USABLE_SHARE = 0.8  # of the bandwidth: above it, a recorder's filter shapes the spectrum more than the voice
-_LOSSY_BLOCK_FRAMES = 2**18
+_BLOCK_FRAMES = 2**18
 
 
 def covers(bandwidth_hz: float, max_hz: float) -> bool:
@@ -32,9 +33,9 @@ def read_samples(audio: Audio, start: int, stop: int) -> Floats:
     with open_decoder(audio.file) as decoder:
         samples = _read_mono(decoder, audio, first * down, last * down)
     if up != down:
-        from scipy.signal import resample_poly
+        from psyvoice_dist.resampling import resample  # 16 kHz needs no Numba
 
-        samples = resample_poly(samples, up, down)
+        samples = resample(samples, up, down)
     return samples[start - first * up : stop - first * up]
 
 
@@ -52,9 +53,10 @@ def _read_mono(decoder: Decoder, audio: Audio, start: int, stop: int) -> Floats:
     first, last = max(0, start), min(stop, round(audio.duration_s * audio.sample_rate_hz))
     if first >= last:
         return samples
-    # What a lossy decoder gives depends a little on where it began, so it always begins at the same places.
-    step = _LOSSY_BLOCK_FRAMES if decoder.is_lossy else last - first
-    for block in range(first - first % step if decoder.is_lossy else first, last, step):
-        mono = to_mono(decoder.read(block, min(block + step, last)), audio.channel)[max(0, first - block) :]
+    # A block stays in the cache. A lossy decoder's output depends a little on where it began, so it always
+    # begins at the same places.
+    for block in range(first - first % _BLOCK_FRAMES if decoder.is_lossy else first, last, _BLOCK_FRAMES):
+        frames = decoder.read(block, min(block + _BLOCK_FRAMES, last))
+        mono = to_mono(frames, audio.channel)[max(0, first - block) :]
         samples[max(block, first) - start :][: len(mono)] = mono
     return samples

@@ -16,6 +16,7 @@ from psyvoice_dist.storage import Location
 
 # A lossy frame leans on those before it (MP3's bit reservoir, AAC's overlap), so decoding starts early.
 _RUN_UP_FRAMES = 16_384
+_CHANGES = "changes its rate or its channels on the way"
 _UNKNOWN_SIZE = 2**31 - 2**16  # and above: what a recorder writes in a WAV header before it knows
 
 
@@ -119,15 +120,14 @@ class _Ffmpeg:
         self._first_tick = self._track.start_time or 0
         self._frames_per_tick = self._track.time_base * self.sample_rate_hz
 
-    def _decode_from(self, start: int) -> Iterator[tuple[int, Floats]]:
-        """Each decoded piece (n, n_channels), after the position of its first frame."""
+    def _decode_from(self, start: int) -> Iterator[tuple[int, Any]]:
+        """Each decoded piece, after the position of its first frame."""
         import av
 
         # A new codec, since AAC's noise generator outlives a seek.
         codec: Any = av.CodecContext.create(self._track.codec_context.name, "r")
         codec.extradata, codec.layout = self._track.codec_context.extradata, self._track.layout
         codec.sample_rate = self.sample_rate_hz
-        to_floats: Any = av.AudioResampler("fltp")
         # Near the start, the encoder's delay is trimmed, and the time stamps do not show it.
         position = 0 if start < 2 * _RUN_UP_FRAMES else None
         tick = (
@@ -137,25 +137,35 @@ class _Ffmpeg:
         for packet in self._container.demux(self._track):
             for frame in codec.decode(packet):
                 if (frame.sample_rate, frame.layout.nb_channels) != (self.sample_rate_hz, self.n_channels):
-                    raise damaged(self._file, "changes its rate or its channels on the way")
+                    raise damaged(self._file, _CHANGES)
                 if position is None:
                     position = round(((frame.pts or 0) - self._first_tick) * self._frames_per_tick)
-                yield position, to_floats.resample(frame)[0].to_ndarray().T
+                yield position, frame
                 position += frame.samples
 
     def read(self, start: int, stop: int) -> Floats:
-        pieces: list[Floats] = [np.zeros((0, self.n_channels), np.float32)]
+        import av
+
+        # Converting each piece by itself would take longer than decoding it.
+        queue, end = av.AudioFifo(), start
         for position, piece in self._decode_from(start):
-            pieces.append(piece[max(0, start - position) : max(0, stop - position)])
-            if position + len(piece) >= stop:
+            piece.pts = None  # or the queue refuses a stream that does not begin at zero
+            try:
+                queue.write(piece)
+            except ValueError:
+                raise damaged(self._file, _CHANGES) from None
+            if (end := position + piece.samples) >= stop:
                 break
-        return np.concatenate(pieces)
+        if end <= start:
+            return np.zeros((0, self.n_channels), np.float32)
+        frames: Any = av.AudioResampler("fltp").resample(queue.read())[0].to_ndarray().T
+        return np.asarray(frames[max(0, start - end + len(frames)) : max(0, stop - end + len(frames))])
 
     def count_frames(self) -> int | None:
         stated = round((self._track.duration or 0) * self._frames_per_tick)
         # An MP3 without a header has no start time, and its length is a guess from its first frames.
         is_guess = self._container.format.name == "mp3" and not self._first_tick
-        found = max((position + len(piece) for position, piece in self._decode_from(stated)), default=0)
+        found = max((position + piece.samples for position, piece in self._decode_from(stated)), default=0)
         if is_guess or not stated:
             return found
         return min(found, stated) if found > stated - self.sample_rate_hz // 2 else None
