@@ -4,7 +4,9 @@ Each patient is a few of speechocean's speakers, heard again and again. Every he
 its tokens moved by a few milliseconds, so that no two rows are equal, which would make trees cheaper.
 """
 
+import csv
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,6 +14,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +22,10 @@ import psutil
 import soundfile
 from praatio import textgrid
 
-from benchmarks.speech import speechocean
+from benchmarks.speech import public_data, speechocean
+from psyvoice_dist.resampling import resample
 from psyvoice_dist.study.audio import RATE_HZ, read_samples
+from psyvoice_dist.study.records import Recording
 from psyvoice_dist.vocabulary.phonemes import PHONEMES
 from psyvoice_dist.vocabulary.symptoms import SYMPTOMS
 
@@ -32,10 +37,7 @@ SPEAKERS_A_PATIENT = 4
 def real_speech_study(n_tokens: int, n_patients: int = PAPER_PATIENTS) -> Iterator[Path]:
     """A temporary study with uniform random ratings of all 66 symptoms. Results can go beside it."""
     rng = np.random.default_rng(0)
-    speakers = [
-        (read_samples(each.audio, 0, round(each.audio.duration_s * RATE_HZ)), each.phones)
-        for each in speechocean().recordings
-    ]
+    speakers = [_speaker(each) for each in speechocean().recordings]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "study")
         folder.mkdir()
@@ -45,27 +47,56 @@ def real_speech_study(n_tokens: int, n_patients: int = PAPER_PATIENTS) -> Iterat
                 speakers[(patient * SPEAKERS_A_PATIENT + i) % len(speakers)]
                 for i in range(SPEAKERS_A_PATIENT)
             ]
-            _write_patient(folder / f"p{patient:03}", own, n_tokens // n_patients, rng)
+            _write_patient(folder / f"p{patient:03}.wav", own, n_tokens // n_patients, rng)
             ratings = (rng.integers(each.lowest, each.highest + 1) for each in SYMPTOMS.values())
             rows.append([f"p{patient:03}", *map(str, ratings)])
         (folder / "ratings.csv").write_text("".join(",".join(row) + "\n" for row in rows))
         yield folder
 
 
-def _write_patient(stem: Path, speakers: list, n_tokens: int, rng: np.random.Generator) -> None:
-    intervals = []
-    with soundfile.SoundFile(stem.with_suffix(".wav"), "w", RATE_HZ, 1) as sound:
+def write_rated_study(folder: Path, n_patients: int, n_tokens: int, rate_hz: int, suffix: str) -> None:
+    """`aligned/` and `transcribed/`, where each patient is one speaker, who keeps their real ratings."""
+    rng, data = np.random.default_rng(0), public_data() / "speechocean"
+    aligned, transcribed = folder / "aligned", folder / "transcribed"
+    aligned.mkdir(parents=True)
+    transcribed.mkdir()
+    shutil.copy(data / "study" / "ratings.csv", aligned)
+    for recording in speechocean().recordings[-n_patients:]:
+        audio = aligned / f"{recording.patient}{suffix}"
+        starts_s = _write_patient(audio, [_speaker(recording)], n_tokens // n_patients, rng, rate_hz)
+        (transcribed / audio.name).symlink_to(audio)
+        _, *turns = csv.reader((data / "transcripts" / f"{audio.stem}.csv").read_text().splitlines())
+        rows = [(at + float(start), at + float(end), text) for at in starts_s for start, end, text in turns]
+        with (transcribed / f"{audio.stem}.csv").open("w", newline="") as file:
+            csv.writer(file).writerows([("start", "end", "text"), *rows])
+
+
+def _speaker(recording: Recording) -> tuple:
+    audio = recording.audio
+    return read_samples(audio, 0, round(audio.duration_s * RATE_HZ)), recording.phones
+
+
+def _write_patient(
+    audio: Path, speakers: list, n_tokens: int, rng: np.random.Generator, rate_hz: int = RATE_HZ
+) -> list[float]:
+    """Write the audio and its TextGrid, and return when each hearing starts."""
+    intervals, starts_s = [], []
+    with soundfile.SoundFile(audio, "w", rate_hz, 1) as sound:
         while len(intervals) < n_tokens:
             samples, phones = speakers[rng.integers(len(speakers))]
             phones = phones[1:-1][: n_tokens - len(intervals)]
-            offset_s = sound.frames / RATE_HZ + rng.uniform(-0.01, 0.01)
+            starts_s.append(sound.frames / rate_hz)
+            offset_s = starts_s[-1] + rng.uniform(-0.01, 0.01)
             times = np.round([phones.start_s + offset_s, phones.end_s + offset_s], 4).tolist()
             intervals += zip(*times, (PHONEMES[index] for index in phones.phoneme), strict=True)
-            echo = np.float32(rng.uniform(-0.3, 0.3)) * np.roll(samples, rng.integers(1, 80))
-            sound.write(((samples + echo) * 24_000).astype(np.int16))
+            heard = samples + np.float32(rng.uniform(-0.3, 0.3)) * np.roll(samples, rng.integers(1, 80))
+            if rate_hz != RATE_HZ:
+                heard = resample(heard, *Fraction(rate_hz, RATE_HZ).as_integer_ratio())
+            sound.write((heard * 24_000).astype(np.int16))
         grid = textgrid.Textgrid()
-        grid.addTier(textgrid.IntervalTier("phones", intervals, 0, sound.frames / RATE_HZ))
-    grid.save(str(stem.with_suffix(".TextGrid")), "short_textgrid", includeBlankSpaces=True)
+        grid.addTier(textgrid.IntervalTier("phones", intervals, 0, sound.frames / rate_hz))
+    grid.save(str(audio.with_suffix(".TextGrid")), "short_textgrid", includeBlankSpaces=True)
+    return starts_s
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
-"""Every command from start to finish: on the command line, from Python and through `ray job submit`.
+"""Every command from start to exit: on the command line, from Python and through `ray job submit`.
 
-    python -m benchmarks.commands
+    python -m benchmarks.commands [demo] [small] [large]
 
-The first demo starts with an empty cache, so it includes compiling. The jobs go to a head on loopback that is
-already running, with as many cores as the other runs have.
+The kernels are compiled beforehand, except where a row says otherwise. The jobs go to a head on loopback that
+is already running, with as many cores as the other runs have.
 """
 
 import os
@@ -11,81 +11,107 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.cohort import timed_command
-from benchmarks.speech import public_data
+from benchmarks.cohort import write_rated_study
+from psyvoice_dist.options import flag
 from tests.cluster.nodes import Cluster
+from tests.helpers import psyvoice
+
+# Patients, tokens, and how the audio is saved.
+STUDIES = {"small": (20, 8000, 22_050, ".wav"), "large": (32, 128_000, 44_100, ".flac")}
 
 
-def show(name, seconds):
-    print(f"| {name} | {seconds:.2f} |", flush=True)
+def steps(size, study, out):
+    """Each row's name, command, arguments and options."""
+    if size == "demo":
+        yield "`demo`", "demo", [], {"out": out}
+        yield "`demo` again", "demo", [], {"out": out}
+        yield "`report`", "report", [out], {}
+        return
+    aligned, rated = study / "aligned", {"symptoms": "total,fluency"}
+    run = rated | {"out": out / "run"}
+    grid = {"trees": "10,50,100", "min_r": "0.1,0.2"}
+    yield "`check`", "check", [aligned], rated
+    yield "`align`", "align", [study / "transcribed"], {"out": out / "aligned"}
+    yield "`run`", "run", [aligned], run
+    yield "`run` again", "run", [aligned], run
+    yield "`run` with a new threshold", "run", [aligned], run | {"min_r": "0.3"}
+    yield "`sweep`", "sweep", [aligned], rated | grid | {"out": out / "sweep"}
+    yield "`report`", "report", [out / "sweep"], {}
+    yield "`train`", "train", [aligned], rated | {"out": out / "model"}
+    yield "`grade`", "grade", [out / "model", aligned], {"out": out / "grades"}
 
 
-def wall_s(start):
+def words(command, arguments, options):
+    return [command, *map(str, arguments), *(f"{flag(name)}={value}" for name, value in options.items())]
+
+
+def start(command):
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def wall_s(launch, *step):
     started = time.perf_counter()
-    process = start()
+    process = launch(*step)
     log = process.communicate()[0]
     assert process.returncode == 0, log
     return time.perf_counter() - started
 
 
-def command_line(scratch, real):
-    study, model = real[0], scratch / "model"
-    manifest = scratch / "transcribed" / "recordings.csv"
-    manifest.parent.mkdir()
-    files = sorted(study.glob("*.flac"))[:8]
-    rows = [f"{file},{file.stem},{study.parent / 'transcripts' / file.stem}.csv\n" for file in files]
-    manifest.write_text("".join(["audio,patient,annotation\n", *rows]))
-    for name, (*arguments, out) in {
-        "`--help`": ("--help", None),
-        "`demo`, compiling included": ("demo", "demo"),
-        "`demo` again": ("demo", "demo"),
-        "`report` of the demo": ("report", scratch / "demo", None),
-        "`check`": ("check", *real, None),
-        "`run`": ("run", *real, "run"),
-        "`run` again": ("run", *real, "run"),
-        "`run` with a new threshold": ("run", *real, "--min-r=0.3", "run"),
-        "`sweep`, 3 tree counts × 2 thresholds": (
-            "sweep",
-            *real,
-            "--trees=10,50,100",
-            "--min-r=0.1,0.2",
-            "sweep",
-        ),
-        "`align`, 8 recordings": ("align", manifest.parent, "aligned"),
-        "`train`": ("train", *real, "model"),
-        "`grade`": ("grade", model, study, "grades"),
-    }.items():
-        show(name, timed_command(*arguments, out=out and scratch / out).wall_s)
+def command_line(*step):
+    return start(psyvoice(*words(*step)))
 
 
-def python(scratch, real):
-    call = f"api.run({str(real[0])!r}, {str(scratch / 'python')!r}, symptoms='total,fluency')"
-    command = [sys.executable, "-c", f"from psyvoice_dist import api; {call}"]
-    show("`api.run`", wall_s(lambda: subprocess.Popen(command, stdout=subprocess.PIPE)))
+def python(command, arguments, options):
+    arguments, options = [*map(str, arguments)], {name: str(value) for name, value in options.items()}
+    call = f"from psyvoice_dist import api; print(api.{command}(*{arguments}, **{options}))"
+    return start([sys.executable, "-c", call])
 
 
-def jobs(scratch, real):
-    cluster = Cluster(scratch)
-    try:
-        for _ in range(os.cpu_count()):
-            cluster.add_node()
-        for script, arguments in {"study": real, "grade": (scratch / "model", real[0])}.items():
-            command = f"jobs/{script}.py", *arguments, "--out", scratch / f"job-{script}"
-            show(f"`jobs/{script}.py`", wall_s(lambda command=command: cluster.submit(*command)))
-    finally:
-        cluster.stop()
-
-
-def main():
-    real = public_data().resolve() / "speechocean" / "study", "--symptoms=total,fluency"
+@contextmanager
+def running_cluster():
     with tempfile.TemporaryDirectory() as folder:
+        cluster = Cluster(Path(folder))
+        try:
+            for _ in range(os.cpu_count()):
+                cluster.add_node()
+            yield cluster
+        finally:
+            cluster.stop()
+
+
+def main(sizes):
+    seconds = defaultdict(list)
+
+    def time_all(interface, launch):
+        for size in sizes:
+            for name, *step in steps(size, scratch / size, scratch / interface / size):
+                seconds[size, name].append(wall_s(launch, *step))
+                print(f"{interface}, {size}, {name}: {seconds[size, name][-1]:.1f} s", file=sys.stderr)
+
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
         os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"
-        print("| Command | Seconds |\n|---|--:|")
-        for interface in (command_line, python, jobs):
-            interface(Path(folder), real)
+        for size in {"small", *sizes} - {"demo"}:
+            write_rated_study(scratch / size, *STUDIES[size])
+        print(f"`--help`: {wall_s(command_line, '--help', [], {}):.2f} s")
+        for name, *step in steps("small", scratch / "small", scratch / "first"):
+            print(f"{name}, small, the first time on a machine: {wall_s(command_line, *step):.1f} s")
+        time_all("command line", command_line)
+        time_all("Python", python)
+        with running_cluster() as cluster:
+            idle_s = min(wall_s(cluster.submit, "-c", "pass") for _ in range(2))
+            print(f"a job that does nothing: {idle_s:.1f} s")
+            time_all("job", lambda *step: cluster.submit("-m", "psyvoice_dist", *words(*step)))
+
+    print("| Input | Command | Command line | Python | Job |\n|---|---|--:|--:|--:|")
+    for size in sizes:
+        for name, *_ in steps(size, scratch, scratch):
+            print(f"| {size} | {name} |", " | ".join(f"{each:.1f}" for each in seconds[size, name]), "|")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or ["demo", *STUDIES])

@@ -40,7 +40,7 @@ def measure_costs(session: Session, design: Design, tokens: Tokens) -> Callable[
         some = Tokens(tokens.recording[rows], tokens.start_s[rows], tokens.end_s[rows], tokens.values[rows])
         seconds = []
         for n_columns in (1, 1, 5):  # the first may load the kernel
-            block = Block("cost", "ar", "forest", "S", 0, size, 0, tuple(range(n_columns)), (100,))
+            block = Block("cost", "ar", "forest", "S", 0, size, 0, 0, tuple(range(n_columns)), (100,))
             started = time.perf_counter()
             fit(block, some, design, session.checkpoints)
             seconds.append(time.perf_counter() - started)
@@ -85,10 +85,10 @@ def main() -> None:
         folder, out = Location.of(path), OutputFolder(Location.of(Path(scratch)), "a benchmark")
         plan = Plan(folder, Reading(), out)
         study = plan.read_study()
-        with open_session(plan, study, Placement()) as session:
+        with open_session(plan, study, Placement(), will_fit=True) as session:
             datasets, design = {"ar": session.extract("ar")}, Design.of(study, Settings())
             blocks = list(grid(design, datasets, Settings()))
-            driver_s = measure_driver(Pool(session.workers, datasets, design, session.checkpoints), blocks)
+            driver_s = measure_driver(Pool(session.ray, datasets, design, session.checkpoints), blocks)
             print(f"the driver spends {driver_s * 1000:.1f} ms on a batch")
             parts = [vars(Tokens.read(file)).values() for file in datasets["ar"].files.values()]
             cost_s = measure_costs(session, design, Tokens(*map(np.concatenate, zip(*parts, strict=True))))

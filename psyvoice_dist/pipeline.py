@@ -41,7 +41,7 @@ def run_study(
 
     if warning := too_few_shuffles(study.ratings, settings):
         say(warning)
-    with open_session(plan, study, placement) as session:
+    with open_session(plan, study, placement, will_fit=True) as session:
         session.align(settings.adapt)
         analysis = session.analyse(settings)
         write_tables(analysis.tables, out.stage)
@@ -79,7 +79,7 @@ def run_alignment(
     study = plan.read_study(need_ratings=False)
     if all(recording.phones is not None for recording in study.recordings):
         raise InputError(f"Every recording in {folder} has its phones already, so there is nothing to align.")
-    with open_session(plan, study, placement) as session:
+    with open_session(plan, study, placement, will_fit=False) as session:
         session.align(settings.adapt)
         alignments = session.alignments
         for recording in study.recordings:

@@ -1,5 +1,6 @@
 """From transcripts to phones: a task for each recording that is not aligned yet."""
 
+from collections.abc import Callable
 from dataclasses import astuple, replace
 from importlib.metadata import version
 
@@ -15,7 +16,11 @@ from psyvoice_dist.study.records import Recording, Study
 
 
 def align_transcripts(
-    workers: Workers, study: Study, inputs: Inputs, checkpoints: Checkpoints, adapt: bool | None
+    get_workers: Callable[[], Workers],
+    study: Study,
+    inputs: Inputs,
+    checkpoints: Checkpoints,
+    adapt: bool | None,
 ) -> tuple[Study, dict[str, Alignment]]:
     """The study with phones for every recording, and the new alignments by their recordings' names."""
     code = source_digest(*SOURCE, "align", "study/labels.py"), version("pocketsphinx")
@@ -29,8 +34,9 @@ def align_transcripts(
             saved[recording.name] = load(file, parse_bytes)
             if saved[recording.name] is None:
                 calls.append((recording, audio, adapt, file))
-    calls.sort(key=lambda call: -call[0].audio.duration_s)
-    saved |= zip((call[0].name for call in calls), workers.map("align", _align, calls), strict=True)
+    if calls:
+        calls.sort(key=lambda call: -call[0].audio.duration_s)
+        saved |= zip((call[0].name for call in calls), get_workers().map("align", _align, calls), strict=True)
 
     if refusals := [str(outcome) for outcome in saved.values() if isinstance(outcome, InputError)]:
         raise InputError("\n".join(refusals))

@@ -1,7 +1,7 @@
 """From recordings to each phoneme's tokens: a task for each chunk, then a task for each phoneme."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,7 +60,9 @@ class _Levels:
     left_out: Counter[str]
 
 
-def extract(workers: Workers, study: Study, inputs: Inputs, checkpoints: Checkpoints, kind: str) -> Dataset:
+def extract(
+    get_workers: Callable[[], Workers], study: Study, inputs: Inputs, checkpoints: Checkpoints, kind: str
+) -> Dataset:
     """The features of every token of `study`, whose recordings must all be aligned."""
     chunks = _cut(study, inputs, checkpoints, kind)
     key = digest(len(study.recordings), [(chunk.recording, chunk.checkpoint.name) for chunk in chunks])
@@ -68,6 +70,7 @@ def extract(workers: Workers, study: Study, inputs: Inputs, checkpoints: Checkpo
     notes = {phoneme: load(file, parse_notes) for phoneme, file in files.items()}
 
     if missing := [phoneme for phoneme in PHONEMES if notes[phoneme] is None]:
+        workers = get_workers()
         described = workers.scatter("extract", _describe, [(chunk, kind, study.max_hz) for chunk in chunks])
         parts = defaultdict(list)
         for chunk, (_, levels) in zip(chunks, described, strict=True):

@@ -10,9 +10,9 @@ from ray.exceptions import OutOfMemoryError, RayActorError, RayError
 
 from psyvoice_dist.cluster.extract import Dataset
 from psyvoice_dist.cluster.grid import Design, fit
-from psyvoice_dist.cluster.schedule import Block, Schedule
+from psyvoice_dist.cluster.schedule import Block, Effort, Schedule
 from psyvoice_dist.cluster.supply import TokenSupply
-from psyvoice_dist.cluster.tasks import MAX_ATTEMPTS, POLL_S, RayWorkers, finished, prepare
+from psyvoice_dist.cluster.tasks import MAX_ATTEMPTS, RayWorkers, finished, prepare
 from psyvoice_dist.errors import RunError
 from psyvoice_dist.progress import progress, say
 from psyvoice_dist.results.checkpoints import Checkpoints, SavedFits
@@ -46,16 +46,6 @@ def _name(block: Block) -> str:
 
 
 @dataclass
-class Effort:
-    """What the fitting stage took."""
-
-    fits: int = 0
-    busy_s: float = 0.0
-    most_actors: int = 0
-    lost_batches: int = 0
-
-
-@dataclass
 class Pool:
     workers: RayWorkers
     datasets: Mapping[str, Dataset]
@@ -71,7 +61,6 @@ class Pool:
         self._busy: dict[Any, tuple[Any, list[Block]]] = {}
         self._idle: list[Any] = []
         self._failed_starts = 0
-        self._n_cpus, self._counted_at = 0, -POLL_S
 
     def run(self, blocks: Sequence[Block]) -> Iterator[tuple[Block, SavedFits]]:
         """Fit every block, and yield its parts as they are saved."""
@@ -94,12 +83,11 @@ class Pool:
                 ray.kill(actor)
 
     def _hand_out(self, schedule: Schedule, tokens: TokenSupply) -> None:
-        if time.monotonic() - self._counted_at >= POLL_S:
-            self._n_cpus, self._counted_at = self.workers.n_cpus(), time.monotonic()
-        wanted = schedule.actors_wanted(len(self._busy), self._n_cpus, can_grow=self.workers.can_grow)
+        n_cpus = self.workers.n_cpus()
+        wanted = schedule.actors_wanted(len(self._busy), n_cpus, can_grow=self.workers.can_grow)
         wanted = min(wanted, self.workers.cap or wanted)
 
-        n_actors = max(min(wanted, self._n_cpus), len(self._busy) + len(self._idle))
+        n_actors = max(min(wanted, n_cpus), len(self._busy) + len(self._idle))
         while schedule and self._idle:
             actor, batch = self._idle.pop(), schedule.next_batch(n_actors)
             self._busy[actor.fit.remote(batch, *map(tokens.of, batch))] = actor, batch
@@ -122,7 +110,7 @@ class Pool:
             ray.get(reference)
         except _LOST as error:
             self._failed_starts += 1
-            if self._failed_starts >= MAX_ATTEMPTS * max(self._n_cpus, 1):
+            if self._failed_starts >= MAX_ATTEMPTS * max(self.workers.n_cpus(), 1):
                 raise RunError(f"Actors keep dying as they start: {error}") from error
         else:
             self._idle.append(actor)

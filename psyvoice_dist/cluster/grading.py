@@ -27,7 +27,7 @@ from psyvoice_dist.vocabulary.phonemes import CONSONANTS, PHONEMES
 
 def train_model(session: Session, analysis: Analysis, settings: Settings) -> Model:
     """From an aligned study and its ordinary analysis."""
-    study, workers, dataset = session.study, session.workers, analysis.datasets["ar"]
+    study, workers, dataset = session.study, session.workers(), analysis.datasets["ar"]
     ratings, selected = study.ratings, _selected_consonants(analysis)
     profiles, _ = _measure(session, dataset, members=[])
     findings = Findings(
@@ -84,7 +84,7 @@ def _measure(
     session: Session, dataset: Dataset, members: Sequence[Member]
 ) -> tuple[Profiles, dict[str, Floats]]:
     """The visits' profiles, and the paper's grade of each symptom that `members` know."""
-    workers, member_of = session.workers, {member.phoneme: member for member in members}
+    workers, member_of = session.workers(), {member.phoneme: member for member in members}
     visit, n_visits = workers.share(visit_of_recordings(session.study)), len(session.study.ratings.visits)
     calls = [(dataset.files[phoneme], member_of.get(phoneme), visit, n_visits) for phoneme in PHONEMES]
     sums, votes = zip(*workers.map("measure", _measure_phoneme, calls), strict=True)
@@ -102,7 +102,7 @@ def _measure_phoneme(
 
 def _fingerprints(session: Session) -> Bools:
     calls = [(recording.audio,) for recording in session.study.recordings]
-    return np.array(session.workers.map("identify", fingerprint, calls))
+    return np.array(session.workers().map("identify", fingerprint, calls))
 
 
 def _selected_consonants(analysis: Analysis) -> dict[str, list[str]]:
@@ -141,7 +141,7 @@ def _grow_ensemble(
         for phoneme, codes in sorted(selected.items())
         if codes
     ]
-    return session.workers.map("grow", _grow_member, calls)
+    return session.workers().map("grow", _grow_member, calls)
 
 
 def _grow_member(

@@ -69,8 +69,11 @@ def grid(design: Design, datasets: Mapping[str, Dataset], settings: Settings) ->
                 for fold in np.flatnonzero(held).tolist():
                     sampled = sample if model in ("svr", "kernel") else None
                     key = digest(code, dataset.key, layout, model, sampled, phoneme, fold)
-                    n_rows, tree_counts = int(held.sum() - held[fold]), settings.tree_counts(model)
-                    yield Block(key, features, model, phoneme, fold, n_rows, sample, columns, tree_counts)
+                    sizes, tree_counts = (
+                        (int(held.sum() - held[fold]), int(held[fold])),
+                        settings.tree_counts(model),
+                    )
+                    yield Block(key, features, model, phoneme, fold, *sizes, sample, columns, tree_counts)
 
 
 def still_to_fit(block: Block, design: Design, saved: Sequence[SavedFits]) -> Iterator[Block]:

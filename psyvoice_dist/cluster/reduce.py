@@ -42,6 +42,13 @@ class _Context:
     stage: Location
 
 
+def reduce_cost_s(datasets: Mapping[str, Dataset], blocks: Sequence[Block], n_visits: int) -> float:
+    """Roughly the core-seconds of `reduce`, which reads every token and prediction and sums them by visit."""
+    n_tokens = sum(int(counts.sum()) for dataset in datasets.values() for counts in dataset.counts.values())
+    n_values = sum(len(each.columns) * len(each.tree_counts) * (each.n_held + n_visits) for each in blocks)
+    return 3e-6 * n_tokens + 5e-4 * len(blocks) + 6e-8 * n_values
+
+
 def reduce(
     workers: Workers,
     study: Study,
@@ -111,10 +118,10 @@ def weigh_evidence(
     means: Mapping[str, dict[str, Means]],
     ratings: Ratings,
     settings: Settings,
-    n_tasks: int,
 ) -> dict[str, list[Evidence]]:
     """The patient-level tests of every symptom, for each kind of features."""
-    groups = [group.tolist() for group in np.array_split(range(len(ratings.symptoms)), n_tasks) if len(group)]
+    shares = np.array_split(range(len(ratings.symptoms)), workers.n_at_once())
+    groups = [group.tolist() for group in shares if len(group)]
     shared = {features: workers.share(of_phonemes) for features, of_phonemes in means.items()}
     calls = [(shared[features], ratings, group, settings) for features in means for group in groups]
     parts = iter(workers.map("verdict", examine, calls))

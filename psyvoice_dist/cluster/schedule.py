@@ -26,6 +26,7 @@ class Block:
     phoneme: str
     fold: int
     n_rows: int  # for training
+    n_held: int
     kernel_tokens: int
     columns: tuple[int, ...]
     tree_counts: tuple[int, ...]
@@ -35,6 +36,16 @@ class Block:
     def cost_s(self) -> float:
         n_trees = max(self.tree_counts)
         return block_cost_s(self.model, self.n_rows, len(self.columns), n_trees, self.kernel_tokens)
+
+
+@dataclass
+class Effort:
+    """What the fitting stage took."""
+
+    fits: int = 0
+    busy_s: float = 0.0
+    most_actors: int = 0
+    lost_batches: int = 0
 
 
 class Schedule:

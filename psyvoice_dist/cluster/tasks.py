@@ -1,10 +1,11 @@
 """Plain functions as Ray tasks."""
 
 import socket
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 import ray
@@ -53,14 +54,19 @@ def plain_failures() -> Iterator[None]:
         raise RunError(f"Work on the cluster failed with {type(cause).__name__}: {cause}") from error
 
 
+@lru_cache(maxsize=1)
+def _n_cpus_at(_: float) -> int:
+    """Asking takes longer than handing out a task, so it is done once for each moment."""
+    return int(ray.cluster_resources().get("CPU", 0))
+
+
 @dataclass(frozen=True)
 class RayWorkers(Workers):
-    cap: int | None
     paths: tuple[Location, ...]
     can_grow: bool
 
     def n_cpus(self) -> int:
-        return int(ray.cluster_resources().get("CPU", 0))
+        return _n_cpus_at(time.monotonic() // POLL_S)
 
     def submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         options = {"num_cpus": 1, "max_retries": MAX_ATTEMPTS - 1, "name": function.__name__} | options

@@ -1,9 +1,15 @@
 """Where plain functions run. This module does not import Ray, so that a run without work never does."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from threadpoolctl import threadpool_limits
+
+from psyvoice_dist.progress import progress
 from psyvoice_dist.storage import Location
 
 if TYPE_CHECKING:
@@ -11,14 +17,37 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Calls = Sequence[tuple[Any, ...]]
+_MOST_THREADS = 8  # the kernels release the interpreter's lock, but the code between them does not
 
 
+@dataclass(frozen=True)
 class Workers:
-    """Runs each call in this process, for work too small to be worth starting Ray."""
+    """Runs the calls on threads of this process, for work too small to be worth starting Ray's."""
+
+    cap: int | None  # the most cores in use at once
+
+    def n_cpus(self) -> int:
+        return min(os.cpu_count() or 1, _MOST_THREADS)
+
+    def n_at_once(self) -> int:
+        return max(1, min(self.n_cpus(), self.cap or self.n_cpus()))
 
     def map(self, stage: str, function: Callable[..., T], calls: Calls) -> list[T]:
         """The result of `function(*arguments)` for each of `calls`, in order."""
-        return [function(*arguments) for arguments in calls]
+        results = []
+        # BLAS gets one thread, as in Ray's workers, so that its sums are added in the same order.
+        with (
+            progress(stage, len(calls)) as advance,
+            threadpool_limits(1),
+            ThreadPoolExecutor(self.n_at_once()) as threads,
+        ):
+            try:
+                for result in threads.map(lambda arguments: function(*arguments), calls):
+                    results.append(result)
+                    advance(1)
+            finally:
+                threads.shutdown(cancel_futures=True)
+        return results
 
     def scatter(
         self, stage: str, function: Callable[..., tuple[Any, T]], calls: Calls

@@ -1,6 +1,5 @@
 """`train` and `grade`, from their input to their files. Each returns its text for the terminal."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,15 +14,11 @@ from psyvoice_dist.grading.model_file import read_model, require_replaceable, wr
 from psyvoice_dist.grading.pages import patient_pages
 from psyvoice_dist.pipeline import STUDY_RESULTS
 from psyvoice_dist.plan import Plan
-from psyvoice_dist.results.folder import JOB_VARIABLE, OutputFolder, require_lasting
+from psyvoice_dist.results.folder import OutputFolder, require_lasting
 from psyvoice_dist.results.inputs import file_digest
 from psyvoice_dist.results.table_files import write_tables
 from psyvoice_dist.settings import Placement, Reading, Settings
 from psyvoice_dist.storage import Location
-from psyvoice_dist.study.records import Recording
-
-# Up to this much audio is done sooner in this process than Ray would have started.
-_LOCAL_ALIGNED_S, _LOCAL_TRANSCRIBED_S = 3 * 3600, 300
 
 
 def train(study: Location, out: Location, reading: Reading, settings: Settings, placement: Placement) -> str:
@@ -32,7 +27,7 @@ def train(study: Location, out: Location, reading: Reading, settings: Settings, 
     require_replaceable(out)
     work = OutputFolder(out.parent / f"{out.name}.work", STUDY_RESULTS)
     plan = Plan(study, reading, work)
-    with open_session(plan, plan.read_study(), placement) as session:
+    with open_session(plan, plan.read_study(), placement, will_fit=True) as session:
         session.align(settings.adapt)
         analysis = session.analyse(settings)
         with session.timed("train"):
@@ -59,8 +54,7 @@ def grade(
     plan = Plan(recordings, reading, folder)
     study = replace(plan.read_study(need_ratings=False), max_hz=training.max_hz)
 
-    on_ray = placement.address or JOB_VARIABLE in os.environ or _is_worth_a_cluster(study.recordings)
-    with open_session(plan, study, placement if on_ray else None) as session:
+    with open_session(plan, study, placement, will_fit=False) as session:
         session.align(settings.adapt)
         dataset = session.extract("ar")
         with session.timed("grade"):
@@ -88,11 +82,3 @@ def _only(model: Model, asked: Sequence[str], file: Location) -> Model:
             f"--symptoms: {file} was not trained on {', '.join(unknown)}. It has {', '.join(codes.values())}."
         )
     return replace(model, card=[entry for entry in model.card if entry.symptom.code.casefold() in wanted])
-
-
-def _is_worth_a_cluster(recordings: Sequence[Recording]) -> bool:
-    load = sum(
-        each.audio.duration_s / (_LOCAL_TRANSCRIBED_S if each.phones is None else _LOCAL_ALIGNED_S)
-        for each in recordings
-    )
-    return len(recordings) > 1 and load > 1

@@ -69,7 +69,7 @@ def block_cost_s(model: str, n_rows: int, n_columns: int, n_trees: int, kernel_t
     """Roughly the core-seconds that `fit_block` takes on 64 features, for sizing batches."""
     tree, pairs = n_rows * log2(n_rows + 2), min(n_rows, kernel_tokens) ** 2
     shared_s, column_s = {
-        "forest": (0.0, n_trees * (2e-6 + 9e-9 * tree)),
+        "forest": (1e-6 * n_rows + n_trees * (1e-5 + 2.5e-8 * n_rows), n_trees * (2e-6 + 6.5e-9 * tree)),
         "sklearn-forest": (0.0, n_trees * (3e-4 + 9.5e-7 * tree)),
         "svr": (2e-8 * pairs, 1e-3 + 1.3e-8 * pairs),
         "knn": (4e-9 * n_rows**2, 2e-5),

@@ -10,6 +10,7 @@ import pytest
 import soundfile
 
 from psyvoice_dist import api
+from psyvoice_dist.cluster import session
 from psyvoice_dist.demo.cohort import write_cohort
 from psyvoice_dist.storage import Location
 from tests.cluster.conftest import QUICK, edit_ratings
@@ -28,6 +29,20 @@ assert not {{"ray", "numba", "sklearn"}} & set(sys.modules)
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert "Nothing has changed" in done.stderr
     assert "Verdict" in done.stdout
+
+
+def test_a_new_threshold_starts_no_ray_and_gives_what_ray_would(small_study, out, tmp_path, monkeypatch):
+    options = QUICK | {"min_r": 0.4}
+    program = f"""
+import sys
+from psyvoice_dist import api
+api.run({str(small_study)!r}, {str(out)!r}, **{options!r})
+assert "ray" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+    monkeypatch.setattr(session, "_LOCAL_CORE_S", 0)
+    api.run(small_study, tmp_path / "on-ray", **options)
+    assert_same_results(out, tmp_path / "on-ray")
 
 
 @pytest.mark.parametrize(

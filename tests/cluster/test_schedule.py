@@ -7,7 +7,9 @@ from psyvoice_dist.cluster.schedule import LONGEST_BATCH_S, Block, Schedule
 
 
 def block(index, n_rows, n_columns):
-    return Block(str(index), "ar", "forest", "S", index, n_rows, 2000, tuple(range(n_columns)), (100,))
+    return Block(
+        str(index), "ar", "forest", "S", index, n_rows, n_rows // 15, 2000, tuple(range(n_columns)), (100,)
+    )
 
 
 @given(st.lists(st.tuples(st.integers(0, 10**6), st.integers(1, 70)), max_size=30), st.integers(1, 1000))

@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 from scipy.signal import resample_poly
 
 from psyvoice_dist import api
+from psyvoice_dist.cluster import session
 from psyvoice_dist.demo.cohort import write_cohort
 from psyvoice_dist.errors import InputError
-from psyvoice_dist.grading import commands
 from psyvoice_dist.grading.grades import NUMBERS
 from psyvoice_dist.grading.model import Status
 from psyvoice_dist.grading.model_file import read_model, write_model
@@ -118,7 +118,7 @@ def test_another_process_gives_identical_grades_and_starts_no_ray(model, new, tm
 
 def test_ray_gives_the_same_grades(model, new, tmp_path, monkeypatch):
     local = api.grade(model, new, tmp_path / "local").table("grades")
-    monkeypatch.setattr(commands, "_LOCAL_ALIGNED_S", 1)
+    monkeypatch.setattr(session, "_LOCAL_ALIGNED_S", 1)
     assert api.grade(model, new, tmp_path / "ray").table("grades") == local
     assert "connect" in json.loads((tmp_path / "ray" / "run.json").read_text())["timings_s"]
 
