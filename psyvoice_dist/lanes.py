@@ -197,6 +197,10 @@ def _larger(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.icmp_signed(">", first, second), first, second)
 
 
+def _larger_float(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+
+
 def _less(builder: Any, first: Any, second: Any) -> Any:
     """All bits set where it holds, and none where it does not."""
     return builder.sext(builder.icmp_signed("<", first, second), first.type)
@@ -218,8 +222,8 @@ def _define(function: Any, on_integers: Any, on_floats: Any) -> None:
     lower_builtin(function, _Lanes, types.Number)(emit)
 
 
-def maximum(first: Vector, second: Vector) -> Vector:
-    """The larger signed integer, lane by lane."""
+def maximum(first: Vector, second: Vector | float) -> Vector:
+    """The larger number, lane by lane."""
     raise NotImplementedError("Only compiled code can call this")
 
 
@@ -232,7 +236,7 @@ for _functions, _on_integers, _on_floats in [
     ((operator.or_,), ir.IRBuilder.or_, None),
     ((operator.lshift,), ir.IRBuilder.shl, None),
     ((operator.lt,), _less, None),
-    ((maximum,), _larger, None),
+    ((maximum,), _larger, _larger_float),
 ]:
     for _function in _functions:
         _define(_function, _on_integers, _on_floats)

@@ -15,8 +15,6 @@ import numpy as np
 from psyvoice_dist.arrays import Floats, Ints
 
 N_STATES = 3
-_BLOCK_FRAMES = 64  # whose densities stay in the cache
-_FLOOR = 14.0  # no Gaussian lies more nats below a frame's best, so that one odd frame cannot decide a path
 
 
 @dataclass(frozen=True)
@@ -74,30 +72,6 @@ def english_model() -> Model:
 def monomials(streams: Floats) -> Floats:
     """(..., 27) from (..., 13): the squares, the values and a one."""
     return np.concatenate([streams**2, streams, np.ones_like(streams[..., :1])], axis=-1)
-
-
-def score_senones(model: Model, streams: Floats, senones: Ints) -> Floats:
-    """(n_frames, n_senones) log likelihoods, up to a constant a frame, of `streams` (3, n_frames, 13)."""
-    n_phones = len(model.phones)
-    # One batched product serves all codebooks, each with its senones padded to the same number.
-    codebook = model.codebook[senones]
-    slot = (np.cumsum(codebook[:, None] == np.arange(n_phones), axis=0) - 1)[
-        np.arange(len(senones)), codebook
-    ]
-    weights = np.zeros((3, n_phones, slot.max() + 1, 128), np.float32)
-    weights[:, codebook, slot] = model.weights[:, senones]
-    terms = monomials(streams).astype(np.float32)
-    scores = np.zeros((streams.shape[1], len(senones)), np.float32)
-    for first in range(0, len(scores), _BLOCK_FRAMES):
-        block = slice(first, first + _BLOCK_FRAMES)
-        likelihood = np.float32(1)
-        for stream in range(3):
-            density = model.polynomials[stream].reshape(-1, 27) @ terms[stream, block].T
-            density -= density.max(axis=0)
-            np.exp(np.maximum(density, -_FLOOR, out=density), out=density)
-            likelihood = likelihood * (weights[stream] @ density.reshape(n_phones, 128, -1))[codebook, slot]
-        scores[block] = np.log(likelihood).T
-    return scores
 
 
 def _read_floats(name: str, n_sizes: int) -> Floats:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from psyvoice_dist.align import grammar
-from psyvoice_dist.align.acoustics import Model, score_senones
+from psyvoice_dist.align.acoustics import Model
 from psyvoice_dist.align.boundaries import expected_edges, widen_pauses
+from psyvoice_dist.align.likelihood import score_senones
 from psyvoice_dist.align.pieces import Piece
 from psyvoice_dist.align.search import best_path
 from psyvoice_dist.arrays import Floats, Ints

@@ -9,11 +9,12 @@ from pocketsphinx import Decoder
 from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 
-from psyvoice_dist.align.acoustics import english_model, score_senones
+from psyvoice_dist.align.acoustics import english_model
 from psyvoice_dist.align.adaptation import adapted
 from psyvoice_dist.align.anchors import shared_runs
 from psyvoice_dist.align.boundaries import expected_edges, sharpen
 from psyvoice_dist.align.cepstra import read_cepstra
+from psyvoice_dist.align.likelihood import score_senones
 from psyvoice_dist.align.search import Graph, best_path
 from psyvoice_dist.storage import Location
 from psyvoice_dist.study.records import Audio
