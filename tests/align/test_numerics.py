@@ -14,7 +14,7 @@ from psyvoice_dist.align.adaptation import adapted
 from psyvoice_dist.align.anchors import shared_runs
 from psyvoice_dist.align.boundaries import expected_edges, sharpen
 from psyvoice_dist.align.cepstra import read_cepstra
-from psyvoice_dist.align.likelihood import score_senones
+from psyvoice_dist.align.likelihood import FLOOR, score_senones
 from psyvoice_dist.align.search import Graph, best_path
 from psyvoice_dist.storage import Location
 from psyvoice_dist.study.records import Audio
@@ -54,18 +54,15 @@ def test_cepstra_are_those_of_pocketsphinx(interview, tmp_path):
     assert (difference.std(axis=0) < 0.05 * theirs.std(axis=0)).all()
 
 
-def test_senone_scores_are_mixtures_of_gaussians():
+@pytest.mark.parametrize("n_frames", [1, 32, 48])
+def test_senone_scores_are_mixtures_of_gaussians(n_frames):
     model, senones = english_model(), np.arange(200, 5000, 100)
-    streams = draw_frames(np.random.default_rng(0), senones)
-    at = slice(None), None, model.codebook[senones]
-    density = norm.logpdf(streams[:, :, None, None], model.means[at], np.sqrt(model.variances[at])).sum(
-        axis=-1
-    )
-    exact = logsumexp(density, b=model.weights[:, None, senones], axis=-1).sum(axis=0)
-    scores = score_senones(model, streams, senones)
-    exact, scores = (values - values.max(axis=1, keepdims=True) for values in (exact, scores))
-    # The floor lifts only senones that are far behind.
-    np.testing.assert_allclose(scores[exact > -4], exact[exact > -4], atol=0.2)
+    streams = draw_frames(np.random.default_rng(0), senones)[:, :n_frames]
+    means, deviations = model.means[:, None], np.sqrt(model.variances[:, None])
+    density = norm.logpdf(streams[:, :, None, None], means, deviations).sum(axis=-1)
+    density = np.maximum(density - density.max(axis=(2, 3), keepdims=True), -FLOOR)
+    exact = logsumexp(density[:, :, model.codebook[senones]], b=model.weights[:, None, senones], axis=-1)
+    np.testing.assert_allclose(score_senones(model, streams, senones), exact.sum(axis=0), atol=1e-3)
 
 
 @given(st.integers(0, 2**32))
