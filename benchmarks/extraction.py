@@ -96,6 +96,7 @@ def main():
         "samples in memory, against `librosa.lpc` alone": in_memory,
         "16 kHz FLAC to spectrum": from_file,
         "48 kHz WAV to spectrum": partial(from_wav, rate_hz=48_000),
+        "44.1 kHz WAV to spectrum": partial(from_wav, rate_hz=44_100),
         "8 kHz WAV to spectrum": partial(from_wav, rate_hz=8000),
     }.items():
         ours_s, plain_s, from_script, from_textbook = zip(*map(measure, recordings), strict=True)

@@ -58,10 +58,20 @@ def race(train, visit, ratings, held, samples):
     return ours_s, (first_s + second_s) / 2, onedal_s, with_ours, np.sqrt(np.mean((first - second) ** 2))
 
 
+def patients_rows(rng):
+    recordings = speechocean().recordings[:N_PATIENTS]
+    return [rng.permutation(spectra(each, windows(each, max(SAMPLES), rng))[0]) for each in recordings]
+
+
+def training_fold(rows, n):
+    """The first `n` rows of all patients but the first, and each row's patient."""
+    parts = [each[:n] for each in rows[1:]]
+    return np.concatenate(parts), np.repeat(np.arange(1, N_PATIENTS), list(map(len, parts)))
+
+
 def speed():
     rng = np.random.default_rng(0)
-    recordings = speechocean().recordings[:N_PATIENTS]
-    rows = [rng.permutation(spectra(each, windows(each, max(SAMPLES), rng))[0]) for each in recordings]
+    rows = patients_rows(rng)
     kinds = {
         "uniform": rng.integers(1, 8, (N_COLUMNS, N_PATIENTS)).astype(float),
         "lopsided": clinical_ratings(N_COLUMNS, N_PATIENTS, rng),
@@ -77,8 +87,7 @@ def speed():
     )
     print("|--:|---|" + "--:|" * 9)
     for (n, samples), (kind, ratings) in product(SAMPLES.items(), kinds.items()):
-        train = np.concatenate([each[:n] for each in rows[1:]])
-        visit = np.repeat(np.arange(1, N_PATIENTS), [len(each[:n]) for each in rows[1:]])
+        train, visit = training_fold(rows, n)
         ours_s, sklearn_s, onedal_s, *distances = race(train, visit, ratings, rows[0][:n], samples)
         cells = [f"{len(train):,}", kind, f"{ours_s:.2f}"]
         cells += [f"{seconds:,.1f} | {seconds / ours_s:.1f}×" for seconds in (sklearn_s, onedal_s)]

@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import signal
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -32,11 +33,22 @@ def connected(address: str | None, n_cpus: int | None) -> Iterator[bool]:
     if ray.is_initialized():
         yield False
     elif address or JOB_VARIABLE in os.environ:
-        with _joined(address):
+        with _own_sigterm_restored(), _joined(address):
             yield False
     else:
-        with embedded(n_cpus and min(n_cpus, int(get_num_cpus()))):
+        with _own_sigterm_restored(), embedded(n_cpus and min(n_cpus, int(get_num_cpus()))):
             yield True
+
+
+@contextmanager
+def _own_sigterm_restored() -> Iterator[None]:
+    """`ray.init` replaces the calling program's handler, and `ray.shutdown` does not put it back."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if handler is not None and signal.getsignal(signal.SIGTERM) is not handler:
+            signal.signal(signal.SIGTERM, handler)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""From recordings to each phoneme's tokens: a task for each chunk, then a task for each phoneme."""
+"""From recordings to each phoneme's tokens: a task for each chunk, then a few that gather."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -25,7 +25,7 @@ from psyvoice_dist.results.tokens import Tokens, column_of, matrix_of
 from psyvoice_dist.storage import Location
 from psyvoice_dist.study.audio import SOURCE
 from psyvoice_dist.study.records import Audio, LeftOut, Phones, Study
-from psyvoice_dist.vocabulary.phonemes import PHONEMES
+from psyvoice_dist.vocabulary.phonemes import PHONEME_INDEX, PHONEMES
 
 CHUNK_S = 300.0
 _CODE = (*SOURCE, "features", "cluster/extract.py", "results/tokens.py")
@@ -81,13 +81,12 @@ def extract(
         ]
         shared = workers.share(np.array([chunk.recording for chunk in chunks])), workers.share(levels_db)
         tables = [table for table, _ in described]
-        # The first phoneme's file also keeps the account of what was left out.
-        accounts: dict[str, Any] = {PHONEMES[0]: left_out}
-        calls = [
-            (files[each], PHONEMES.index(each), kind, accounts.get(each), *shared, *tables)
-            for each in missing
-        ]
-        notes |= zip(missing, workers.map("gather", _gather, calls), strict=True)
+        # Every task needs every chunk, and fetching one takes Ray longer than cutting a phoneme from it.
+        n_tasks = min(workers.n_at_once(), len(missing))
+        shares = [{each: files[each] for each in missing[first::n_tasks]} for first in range(n_tasks)]
+        calls = [(share, kind, left_out, *shared, *tables) for share in shares]
+        for saved in workers.map("gather", _gather, calls):
+            notes |= saved
 
     return _dataset(key, files, notes, study)
 
@@ -141,19 +140,27 @@ def _level_db(parts: Sequence[_Levels]) -> float:
 
 
 def _gather(
-    file: Location,
-    phoneme: int,
+    files: Mapping[str, Location],
     kind: str,
     left_out: object,
     recording_of_chunk: Ints,
     levels_db: Floats,
     *chunks: pa.Table,
-) -> object:
-    bounds = [np.searchsorted(chunk["phoneme"].to_numpy(), [phoneme, phoneme + 1]) for chunk in chunks]
-    table = pa.concat_tables([chunk[first:last] for chunk, (first, last) in zip(chunks, bounds, strict=True)])
-    recording = np.repeat(recording_of_chunk, np.diff(bounds).ravel()).astype(np.int32)
-    values = remove_level(matrix_of(table["values"]), levels_db[recording], kind)
-    tokens = Tokens(recording, table["start"].to_numpy(), table["end"].to_numpy(), values)
-    notes = {"counts": np.bincount(recording, minlength=len(levels_db)).tolist(), "left_out": left_out}
-    save_table(file, tokens.to_table(), notes)
+) -> dict[str, Any]:
+    """Save each phoneme's tokens, and return the notes that were saved with them."""
+    edges = np.array(
+        [np.searchsorted(each["phoneme"].to_numpy(), range(len(PHONEMES) + 1)) for each in chunks]
+    )
+    notes = {}
+    for phoneme, file in files.items():
+        first, stop = edges[:, PHONEME_INDEX[phoneme] :][:, :2].T
+        table = pa.concat_tables(map(pa.Table.slice, chunks, first, stop - first))
+        recording = np.repeat(recording_of_chunk, stop - first).astype(np.int32)
+        values = remove_level(matrix_of(table["values"]), levels_db[recording], kind)
+        tokens = Tokens(recording, table["start"].to_numpy(), table["end"].to_numpy(), values)
+        notes[phoneme] = {
+            "counts": np.bincount(recording, minlength=len(levels_db)).tolist(),
+            "left_out": left_out if phoneme == PHONEMES[0] else None,  # one file keeps the account
+        }
+        save_table(file, tokens.to_table(), notes[phoneme])
     return notes

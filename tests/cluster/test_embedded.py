@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -50,6 +51,17 @@ def test_it_stays_on_loopback_and_leaves_no_file(small_study, user_env, tmp_path
         assert ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback, (call, address, port)
     assert not list(Path(user_env["HOME"]).iterdir())
     assert not list(Path(user_env["RAY_TMPDIR"]).iterdir())
+
+
+def test_a_python_call_leaves_the_programs_own_sigterm_handler(small_study, user_env, tmp_path):
+    program = """
+import signal, sys
+from psyvoice_dist import api
+signal.signal(signal.SIGTERM, print)
+api.run(*sys.argv[1:], symptoms="B6", phonemes="F", trees=1)
+assert "ray" in sys.modules and signal.getsignal(signal.SIGTERM) is print
+"""
+    subprocess.run([sys.executable, "-c", program, small_study, tmp_path / "out"], env=user_env, check=True)
 
 
 @pytest.mark.parametrize("moment", ["starting", "fitting"])
