@@ -3,7 +3,7 @@
     python -m benchmarks.cycles
 
 A split node visits its distinct rows, for each of the 21 features that it tries. Whole trees are grown, so
-that no branch is skipped. The limit is the bare addition of a row to a histogram, with all of it in the cache.
+that no branch is skipped. The limit is the bare addition of a row to a histogram, all in the cache.
 """
 
 import numba
