@@ -21,7 +21,7 @@ from tests.cluster.nodes import Cluster
 from tests.helpers import psyvoice
 
 # Patients, tokens, and how the audio is saved.
-STUDIES = {"small": (20, 8000, 22_050, ".wav"), "large": (32, 128_000, 44_100, ".flac")}
+STUDIES = {"small": (20, 8000, 22_050, ".wav"), "large": (24, 80_000, 44_100, ".flac")}
 
 
 def steps(size, study, out):

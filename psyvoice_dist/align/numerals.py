@@ -1,7 +1,6 @@
 """Numerals as an American would most likely say them."""
 
 import re
-from functools import cache
 from typing import Any
 
 _NUMERAL = re.compile(
@@ -63,8 +62,8 @@ def _digits(digits: str) -> str:
     return " ".join(_english().number_to_words(digit) for digit in digits)
 
 
-@cache
 def _english() -> Any:
+    """A new one for each use: it keeps count while it spells a number, so threads cannot share it."""
     import inflect  # which takes seconds
 
     return inflect.engine()

@@ -63,16 +63,13 @@ def grid(design: Design, datasets: Mapping[str, Dataset], settings: Settings) ->
         for model in settings.model:
             is_main = (features, model) == settings.main_cell[:2]
             columns = tuple(range(len(design.keys))) if is_main else symptoms
-            sample = settings.kernel_tokens
+            sample, tree_counts = settings.kernel_tokens, settings.tree_counts(model)
             for phoneme in settings.fitted_phonemes:
                 held = np.bincount(design.fold, dataset.counts[phoneme]).astype(int)
                 for fold in np.flatnonzero(held).tolist():
                     sampled = sample if model in ("svr", "kernel") else None
                     key = digest(code, dataset.key, layout, model, sampled, phoneme, fold)
-                    sizes, tree_counts = (
-                        (int(held.sum() - held[fold]), int(held[fold])),
-                        settings.tree_counts(model),
-                    )
+                    sizes = int(held.sum() - held[fold]), int(held[fold])
                     yield Block(key, features, model, phoneme, fold, *sizes, sample, columns, tree_counts)
 
 

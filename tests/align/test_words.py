@@ -1,10 +1,13 @@
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from psyvoice_dist.align.letters import sound_out
+from psyvoice_dist.align.numerals import speak_numerals
 from psyvoice_dist.align.words import words_of
 from psyvoice_dist.study.records import Turn
 from psyvoice_dist.vocabulary.phonemes import CONSONANTS, VOWELS
@@ -62,3 +65,12 @@ def test_letter_to_sound_imports_nothing_that_downloads():
 def test_any_text_gives_phones_that_the_model_has(text):
     phones = {phone for word in read(text) for way in word.pronunciations for phone in way}
     assert phones <= {*CONSONANTS, *VOWELS}
+
+
+def test_threads_spell_numbers_as_one_does_alone(request):
+    numbers = [f"{number:,}" for number in range(1_001_001, 9_000_000, 4001)]
+    alone = list(map(speak_numerals, numbers))
+    request.addfinalizer(partial(sys.setswitchinterval, sys.getswitchinterval()))
+    sys.setswitchinterval(1e-6)
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(speak_numerals, numbers)) == alone
