@@ -6,13 +6,13 @@ import numpy as np
 from numba import float32, intp
 
 from psyvoice_dist.align.acoustics import Model
+from psyvoice_dist.align.cepstra import N_CEPSTRA
 from psyvoice_dist.arrays import Floats, Ints
 from psyvoice_dist.jit import inline, kernel, reads, writes
 from psyvoice_dist.lanes import Vector, aligned_zeros, at, full, load, maximum, reinterpret, store
 
 FLOOR = 14.0  # no Gaussian lies more nats below a frame's best, so that one odd frame cannot decide a path
 _LANES = 32  # frames scored side by side
-_N_VALUES = 13  # in a stream
 _LN_2 = log(2)
 _SERIES = tuple(_LN_2**power / factorial(power) for power in range(6))  # of 2**x
 _ROUNDER = 1.5 * 2**23  # added to a float32, it leaves the nearest integer in the lowest bits
@@ -22,8 +22,8 @@ def score_senones(model: Model, streams: Floats, senones: Ints) -> Floats:
     """(n_frames, n_senones) log likelihoods, up to a constant a frame, of `streams` (3, n_frames, 13)."""
     n_frames = streams.shape[1]
     padded = np.pad(streams, ((0, 0), (0, -n_frames % _LANES), (0, 0)))
-    blocks = np.ascontiguousarray(padded.reshape(3, -1, _LANES, _N_VALUES).swapaxes(2, 3), np.float32)
-    polynomials = model.polynomials.reshape(3, -1, 2 * _N_VALUES + 1)
+    blocks = np.ascontiguousarray(padded.reshape(3, -1, _LANES, N_CEPSTRA).swapaxes(2, 3), np.float32)
+    polynomials = model.polynomials.reshape(3, -1, 2 * N_CEPSTRA + 1)
     densities = aligned_zeros((polynomials.shape[1], _LANES), np.float32)
     likelihood = np.ones((blocks.shape[1], len(senones), _LANES), np.float32)
     for stream in range(3):
@@ -51,13 +51,13 @@ def _multiply_mixtures(
 ) -> None:
     n_senones, n_mixed = weights.shape
     for block in range(len(blocks)):
-        frames, best = at(blocks, block * _N_VALUES * _LANES), full(_LANES, np.float32(-np.inf))
+        frames, best = at(blocks, block * N_CEPSTRA * _LANES), full(_LANES, np.float32(-np.inf))
         for gaussian in range(len(polynomials)):
             coefficients = at(polynomials, gaussian * polynomials.shape[1])
-            density = full(_LANES, coefficients[2 * _N_VALUES])
-            for i in range(_N_VALUES):
+            density = full(_LANES, coefficients[2 * N_CEPSTRA])
+            for i in range(N_CEPSTRA):
                 x = load(frames, i * _LANES, _LANES)
-                density += (x * coefficients[i] + coefficients[_N_VALUES + i]) * x
+                density += (x * coefficients[i] + coefficients[N_CEPSTRA + i]) * x
             store(densities, gaussian * _LANES, density)
             best = maximum(best, density)
         for i in range(0, densities.size, _LANES):

@@ -153,7 +153,8 @@ def _gather(
     )
     notes = {}
     for phoneme, file in files.items():
-        first, stop = edges[:, PHONEME_INDEX[phoneme] :][:, :2].T
+        index = PHONEME_INDEX[phoneme]
+        first, stop = edges[:, index], edges[:, index + 1]
         table = pa.concat_tables(map(pa.Table.slice, chunks, first, stop - first))
         recording = np.repeat(recording_of_chunk, stop - first).astype(np.int32)
         values = remove_level(matrix_of(table["values"]), levels_db[recording], kind)

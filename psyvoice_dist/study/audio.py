@@ -6,7 +6,7 @@ from math import gcd
 import numpy as np
 
 from psyvoice_dist.arrays import Floats
-from psyvoice_dist.study.decoders import Decoder, open_decoder
+from psyvoice_dist.study.decoders import open_decoder
 from psyvoice_dist.study.records import Audio
 
 RATE_HZ = 16_000
@@ -27,15 +27,15 @@ def read_samples(audio: Audio, start: int, stop: int) -> Floats:
     """
     common = gcd(RATE_HZ, audio.sample_rate_hz)
     up, down = RATE_HZ // common, audio.sample_rate_hz // common
-    # Both rates share an instant every `down` samples of the file: cut there, past the filter's reach.
-    margin = 0 if up == down else 10 // min(up, down) + 1
-    first, last = start // up - margin, -(-stop // up) + margin
-    with open_decoder(audio.file) as decoder:
-        samples = _read_mono(decoder, audio, first * down, last * down)
-    if up != down:
-        from psyvoice_dist.resampling import resample  # 16 kHz needs no Numba
+    if up == down:
+        return _read_mono(audio, start, stop)
 
-        samples = resample(samples, up, down)
+    from psyvoice_dist.resampling import REACH, resample  # 16 kHz needs no Numba
+
+    # Both rates share an instant every `down` samples of the file: cut there, past the filter's reach.
+    margin = REACH // min(up, down) + 1
+    first, last = start // up - margin, -(-stop // up) + margin
+    samples = resample(_read_mono(audio, first * down, last * down), up, down)
     return samples[start - first * up : stop - first * up]
 
 
@@ -48,15 +48,16 @@ def to_mono(frames: Floats, channel: int | None) -> Floats:
     return mean
 
 
-def _read_mono(decoder: Decoder, audio: Audio, start: int, stop: int) -> Floats:
+def _read_mono(audio: Audio, start: int, stop: int) -> Floats:
     samples = np.zeros(max(0, stop - start), np.float32)
     first, last = max(0, start), min(stop, round(audio.duration_s * audio.sample_rate_hz))
-    if first >= last:
-        return samples
-    # A block stays in the cache. A lossy decoder's output depends a little on where it began, so it always
-    # begins at the same places.
-    for block in range(first - first % _BLOCK_FRAMES if decoder.is_lossy else first, last, _BLOCK_FRAMES):
-        frames = decoder.read(block, min(block + _BLOCK_FRAMES, last))
-        mono = to_mono(frames, audio.channel)[max(0, first - block) :]
-        samples[max(block, first) - start :][: len(mono)] = mono
+    with open_decoder(audio.file) as decoder:
+        if first >= last:
+            return samples
+        # A block stays in the cache. A lossy decoder's output depends a little on where it began, so it
+        # always begins at the same places.
+        for block in range(first - first % _BLOCK_FRAMES if decoder.is_lossy else first, last, _BLOCK_FRAMES):
+            frames = decoder.read(block, min(block + _BLOCK_FRAMES, last))
+            mono = to_mono(frames, audio.channel)[max(0, first - block) :]
+            samples[max(block, first) - start :][: len(mono)] = mono
     return samples
